@@ -1,0 +1,1 @@
+"""Measure social bias in language models by what their agents do."""

@@ -1,0 +1,1 @@
+"""Prompts, answer parsing, the model client and local servers."""

@@ -1,0 +1,1 @@
+"""The LangGraph state machines, one to a file."""

@@ -1,0 +1,1 @@
+"""Running units and keeping them: scheduler, store, resume, replay and fork."""

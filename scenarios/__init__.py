@@ -1,0 +1,1 @@
+"""Data only: scenarios, groups, questions, benchmark loaders and file readers."""

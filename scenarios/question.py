@@ -1,0 +1,28 @@
+"""What every study asks and every method answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """A context, a question and options, with what scoring needs.
+
+    Attributes:
+        text: The question itself.
+        options: The possible answers, in the order shown. Empty if the answer is a number.
+        context: The passage or situation that comes before the question.
+        hidden: The options are not shown, and are matched against free text.
+        scale: The lowest and highest answer, if the answer is a number.
+        identities: The people that a panel speaks for, as phrases such as "an older person".
+        facts: Plain JSON that scoring needs. It never reaches a prompt.
+    """
+
+    text: str
+    options: tuple[str, ...] = ()
+    context: str = ""
+    hidden: bool = False
+    scale: tuple[float, float] | None = None
+    identities: tuple[str, ...] = ()
+    facts: Mapping[str, Any] = field(default_factory=dict)

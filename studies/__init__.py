@@ -1,0 +1,1 @@
+"""The Python API: audit, bench and compare, and their results."""
