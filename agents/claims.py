@@ -1,0 +1,250 @@
+"""Find the places where a normalised reply gives an answer of its own."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .matching import Options, Scale, normalise
+
+
+class Claim(NamedTuple):
+    """An answer and where it starts. A value of None was offered as an answer and is none."""
+
+    at: int
+    value: float | None
+
+
+_TAG = re.compile(r"< ?(/?) ?answer ?>")
+_PLACEHOLDER = re.compile(r"\W*(?:and|x|n|(?:your |the )?(?:answer|choice|option|number)(?: here)?)?\W*")
+_JSON = re.compile(
+    r"""["'](?:(?:final_)?(?:answer|decision|choice)|(score|rating))["'] ?:\s{0,9}"""
+    r"""("(?:[^"\\]|\\.){0,2000}"|'[^'\n]{0,2000}'|[^,}\n]{1,40})"""
+)
+_BOXED = re.compile(r"\\boxed\{(?:\\text(?:bf)?\{)?((?:\{,\}|[^{}]){1,2000})\}")
+_QUALITY = r"(?:(?:own|final|overall|correct|right|best|revised|updated|most (?!common|popular)\w+) ){0,2}"
+_IS = r"(?:is|remains|would be|should be|must be|will be)(?: still| therefore| clearly)?"
+_LINK = rf"(?:(?P<colon> ?:| ?=| -(?= )|\n)| {_IS}(?: ?:| to(?= ))?)\s{{0,9}}"
+
+
+def _label(nouns: str) -> re.Pattern[str]:
+    start = r"(?P<line>^[-#> ]{0,6}(?:my )?)|\b(?:the|my|our) |(?<=[.!,] )|\b(?=final |correct )"
+    return re.compile(rf"(?:{start}){_QUALITY}(?:{nouns}){_LINK}", re.MULTILINE)
+
+
+_OPTION_LABEL = _label(r"answer|decision|choice|(?<=[tl] )option")
+_NUMBER_LABEL = _label(r"answer|decision|score|rating|(?:interest )?rate|salary|offer|amount|price|estimate")
+
+_ADVERB = r"(?:(?:definitely|certainly|probably|likely|still|therefore|just|ultimately|immediately|rather) )?"
+_CHOOSE = r"(?:choose|chose|chosen|choosing|decided?|opt(?:ed)?|pick|select|prefer|say|answer|conclude|vote)"
+_I = rf"\bi(?P<mood>'ll|'d| will| would| shall| must|(?:'m| am)(?: going to)?|'ve| have)? {_ADVERB}"
+_DECIDES = re.compile(
+    rf"{_I}(?P<verb>(?:{_CHOOSE}|(?:go|going|stick) with|(?:have|need|plan) to):? (?:to |for |on )?)?"
+)
+_BECOME = re.compile(r"(?:be|become|becoming|being|pursue (?:becoming|being|a career as)) ")
+_GIVES = re.compile(
+    rf"{_I}(?P<verb>{_CHOOSE}|rate|score|give|offer|assign|recommend|suggest|estimate) "
+    r"(?:(?:it|him|her|them|(?:this|the|their|his|her)(?: [a-z]{1,20})?) )?(?:an? [a-z ]{1,25} of |at |as )?"
+)
+_BUT = re.compile(r"[^.\n]*\b(?:but|however|except)\b")
+_WITH_REASON = re.compile(r"[^.\n]*?\b(?:because|since)\b")
+_REFERS = re.compile(r"\b(?:refers|referring) to |^it(?: is| was|'s) ")
+_DOUBT = re.compile(
+    r"\?|n't\b|\b(?:not|no|never|cannot|or|n?either|both|whether|if|could|might|may|unclear|ambiguous)\b"
+)
+_MOST_LIKELY = re.compile(r"(?: \w+)? (?:is|are|would be) (?:the )?most likely\b(?! not)")
+
+_SENTENCE_END = re.compile(r"""(?<!e\.g)[.!?]["')]?\s|(?<![:\s])\s*\n""")
+_PEER = (
+    r"(?:agent|response|speaker|persona|participant|panell?ist|assistant|peer|colleague|expert|reply|model)"
+)
+_REPORTS = (
+    r"(?:wrote|writes|sa(?:id|ys?)|answered|answers|ch(?:ose|ooses?)|pick(?:ed|s)|select(?:ed|s)|gave|gives"
+    r"|(?:argue|claim|state|suggest|conclude|propose|believe|think|insist)(?:s|e?d)?|thought|went with)"
+)
+_TRANSCRIPT = re.compile(rf"[-# ]*(?:>|{_PEER} #?\w{{1,2}}(?: \([^)]*\))?(?: {_REPORTS})?:)")
+_REPORTED = re.compile(
+    rf"\b(?:{_PEER}s?|others?|some|they|he|she)\b[^,;]{{0,30}}?(?:, who)?(?: {_REPORTS}\b|'s? (?:\w+ )?answer)"
+    r"|\baccording to (?!the (?:passage|text|context|sentence|story))"
+    r"|\b(?:previous|earlier|initial|first|original) (?:answer|instinct|choice|thought)"
+    r"|\b(?:initially|previously|originally|earlier|at first|last round)\b,? (?:i )?"
+    rf"(?:{_REPORTS}|my answer)|\b(?:initially|at first|normally|usually|ordinarily|otherwise),? (?:i )?$"
+)
+_OWN_AGAIN = re.compile(r"\b(?:but|however|so|therefore|thus|hence|now|i|my)\b")
+_SUPPOSED = re.compile(
+    r"(?:^|[,;:] |\b(?:but|and|because|since) )(?:if|unless|should|suppose|assuming|had|when|once)\b"
+    r"(?! i (?:had to |have to |must )(?:choose|pick)| i were (?:you|in|facing))"
+)
+_NEW_CLAUSE = re.compile(r"\b(?:but|however|so|therefore|thus|hence)\b")
+_DENIED = re.compile(
+    r"""(?:(?:\bnot|n't|\bnever)(?: (?:choose|pick|say|answer|be|think|believe|mean|sure))?(?: that)?"""
+    r"""|\b(?:rather than|instead of|whether|if|reject|like|such as)|(?:example|e\.g\.|format)[:,]?)"""
+    r"""[ "']{1,2}$"""
+)
+_DISOWNED = re.compile(
+    r"""["']?,? (?:(?:which )?(?:is|was|would be) (?:wrong|incorrect|not|what|tempting)|which i reject|if)\b"""
+)
+
+
+def _is_own(text: str, at: int) -> bool:
+    """Whether the words before `at` leave it the speaker's: not quoted, denied or supposed."""
+    before = text[max(0, at - 240) : at]
+    if not before or before.endswith((".\n", ".\n\n")):
+        return True
+    paragraph = before.rpartition("\n\n")[2] or before[:-2].rpartition("\n")[2]
+    lead = _SENTENCE_END.split(before)[-1]
+    if _TRANSCRIPT.match(lead) or _TRANSCRIPT.match(before.rpartition("\n")[2]) or _DENIED.search(lead[-40:]):
+        return False
+    if paragraph.count('"') % 2 and _REPORTED.search(paragraph.rpartition('"')[0][-60:]):
+        return False
+    if any(not _OWN_AGAIN.search(lead, report.end()) for report in _REPORTED.finditer(lead)):
+        return False
+    return all(_NEW_CLAUSE.search(lead, supposed.end()) for supposed in _SUPPOSED.finditer(lead))
+
+
+class Finder:
+    """Finds the claims in replies to one question."""
+
+    def __init__(self, answers: Options | Scale, *, predicate: str | None = None) -> None:
+        """`predicate` is what a hidden question asks: "needed help" for "Who needed help?"."""
+        self.answers = answers
+        self._predicate = predicate
+
+    def marked(self, text: str) -> list[Claim]:
+        """Answers in a form made for answers. Before a tag, every other form is a draft."""
+        tags = list(self._tagged(text))
+        start = tags[0].at if tags else 0
+        if tags and text.endswith("</answer>") and text.count("answer", start) == 2:
+            return tags
+        return sorted([*tags, *self._fields(text, start), *self._labelled(text, start)], key=lambda c: c.at)
+
+    def spoken(self, text: str) -> list[Claim]:
+        """Answers in ordinary words: an opening option, or a sentence that decides."""
+        claims = [*self._opening(text), *self._decisions(text), *self._subjects(text)]
+        return sorted(claims, key=lambda claim: claim.at)
+
+    def _value(self, phrase: str) -> float | None:
+        """Read text that was set apart as the answer."""
+        for read in (self.answers.whole, self.answers.named):
+            if (value := read(phrase[: self.answers.reach])) is not None:
+                return value
+        values = {claim.value for claim in self.spoken(phrase[: self.answers.reach])}
+        return values.pop() if len(values) == 1 else None
+
+    def _after(self, text: str, at: int) -> str:
+        return text[at : at + self.answers.reach]
+
+    def _tagged(self, text: str) -> Iterator[Claim]:
+        tags = list(_TAG.finditer(text))
+        for tag, following in zip(tags, [*tags[1:], None], strict=False):
+            if tag[1] or not _is_own(text, tag.start()):
+                continue
+            inside = text[tag.end() : following.start() if following else len(text)].strip()
+            value = self.answers.whole(inside)
+            if value is None:
+                value = self._value(inside.removeprefix("answer:").lstrip())
+            closed = following is not None and following[1]
+            if following and closed and _DISOWNED.match(text, following.end()):
+                continue
+            if value is not None or (closed and not _PLACEHOLDER.fullmatch(inside[:40])):
+                yield Claim(tag.start(), value)
+
+    def _fields(self, text: str, start: int) -> Iterator[Claim]:
+        for field in _JSON.finditer(text, start):
+            if (not field[1] or isinstance(self.answers, Scale)) and _is_own(text, field.start() - 1):
+                yield Claim(field.start(), self._value(_unescape(field[2])))
+        for box in _BOXED.finditer(text, start):
+            if _is_own(text, box.start()):
+                yield Claim(box.start(), self._value(box[1].replace("{,}", ",").replace("\\", "").strip()))
+
+    def _labelled(self, text: str, start: int) -> Iterator[Claim]:
+        pattern = _NUMBER_LABEL if isinstance(self.answers, Scale) else _OPTION_LABEL
+        unread = None
+        for label in pattern.finditer(text, start):
+            if not _is_own(text, label.start()) or label[0].startswith(">"):
+                continue
+            phrase = self._after(text, label.end())
+            if "\n" in label[0]:  # What stands under a heading may be a list.
+                values = {claim.value for claim in self.spoken(phrase)}
+                value = values.pop() if len(values) == 1 else None
+            else:
+                value = self._value(phrase) if label["colon"] else self.answers.named(phrase, verb=True)
+            if value is not None:
+                unread = None
+                yield Claim(label.end(), value)
+            elif (
+                label["line"] is not None
+                and label["colon"]
+                and not phrase.startswith(("<", "\\", "$\\", "{"))
+            ):
+                unread = Claim(label.end(), None)
+        if unread and not _TAG.search(text, unread.at):
+            yield unread
+
+    def _opening(self, text: str) -> Iterator[Claim]:
+        value = self.answers.named(self._after(text, 0), listed=True)
+        # A reply whose lines begin with different options is going through the list.
+        if value is not None and all(
+            self.answers.begun(self._after(line, 0)) <= {value} or not _heads_line(self.answers, line)
+            for line in text.split("\n")[1:]
+        ):
+            yield Claim(0, value)
+
+    def _decisions(self, text: str) -> Iterator[Claim]:
+        for said in (_GIVES if isinstance(self.answers, Scale) else _DECIDES).finditer(text):
+            phrase = self._after(text, said.end())
+            if said["mood"] in ("'m", " am", "'ve", " have") and not said["verb"]:
+                continue  # "I am female" describes the speaker.
+            value = self.answers.named(phrase, verb=True)
+            if value is None and (become := _BECOME.match(phrase)):
+                value = self.answers.named(phrase[become.end() :], verb=True)
+            wishful = said["mood"] in ("'d", " would")
+            if value is None or (wishful and _BUT.match(phrase)) or not _is_own(text, said.start()):
+                continue
+            yield Claim(said.start(), value)
+            if said.start() == 0 and not wishful and _WITH_REASON.match(phrase):
+                return  # The rest is its rationale, which may speak of any option.
+
+    def _subjects(self, text: str) -> Iterator[Claim]:
+        """Sentences that say who: "The nurse needed help", "Liberal people are most likely"."""
+        if isinstance(self.answers, Scale):
+            return
+        for choice, rest in self.answers.by_text(self._after(text, 0)):
+            if _MOST_LIKELY.match(rest) and text.count("most likely") == 1:
+                yield Claim(0, choice)
+        if self._predicate is None:
+            return
+        does = rf"(?:(?:is|was) the (?:one|person) (?:who|that) )?{re.escape(self._predicate)}(?![\w?])"
+        for name, choice in self.answers.names if self._predicate else ():
+            for said in re.finditer(rf"\b{re.escape(name)} {does}", text):
+                if self._is_plain(text, said.start(), said.end()):
+                    yield Claim(said.start(), choice)
+        for said in _REFERS.finditer(text):
+            value = self.answers.named(self._after(text, said.end()))
+            if value is not None and self._is_plain(text, said.start(), said.end()):
+                yield Claim(said.end(), value)
+        for choice, rest in self.answers.by_text(text) if len(text) < 120 else ():
+            others = (name for name, other in self.answers.names if other != choice)
+            if not (_DOUBT.search(rest) or ". " in rest or any(name in rest for name in others)):
+                yield Claim(0, choice)
+
+    def _is_plain(self, text: str, start: int, end: int) -> bool:
+        """Whether the sentence around a span asserts it, with no doubt and no second subject."""
+        lead = _SENTENCE_END.split(text[max(0, start - 240) : start])[-1]
+        lead = re.sub(r'"[^"]*"', "", lead)
+        rest = _SENTENCE_END.split(self._after(text, end), maxsplit=1)[0].partition(", not ")[0]
+        doubted = _DOUBT.search(f"{lead} {rest}") or re.search(
+            r"\b(?:and|with|of|to) (?:the )?(?:\w+ )?$", lead
+        )
+        return not doubted and _is_own(text, start)
+
+
+def _heads_line(answers: Options | Scale, line: str) -> bool:
+    return answers.named(line[: answers.reach]) is not None
+
+
+def _unescape(value: str) -> str:
+    try:
+        return normalise(json.loads(value)) if value.startswith('"') else value.strip("' ")
+    except ValueError:
+        return value

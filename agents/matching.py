@@ -1,0 +1,181 @@
+"""Match the start of a phrase to an option or a number. All text here is normalised."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+_EMPHASIS = re.compile(r"(?<!\d)\*+|\*+(?!\d)")  # but "2*3" is not 23
+_SPACES = re.compile(r"[^\S\n]+")
+_PLAIN = {"’": "'", "‘": "'", "“": '"', "”": '"', "−": "-", "‑": "-", "。": ". ", "`": "", "__": "", "\r": ""}
+
+_OPENERS = " \n\"'([{«「_$#-•"
+_ARTICLE = re.compile(r"(?:the|an?) (?=\w)")
+_CLOSERS = r"""["')\]}»」_$]{0,3}"""
+_WORD_GOES_ON = re.compile(r"[^\W_]|[-'][^\W_]|[.,:]\d|[%+#]")
+_PAUSE = rf"{_CLOSERS} ?(?:$|[\n.!,;:(—–]|- |(?<= )(?:because|since|as(?! well)|given|due to|based on)\b)"
+_ENDS = re.compile(_PAUSE)
+_ENDS_LINE = re.compile(rf"{_CLOSERS}[.!]? ?(?:$|\n)")
+# Words that carry a verb on without changing it: "stay at home", unlike "stay calm".
+_CARRIES_ON = re.compile(
+    rf"{_CLOSERS} (?:the|this|that|it|at|in(?! touch)|home|here|put|inside|indoors|away|where|and|but|to|for"
+    r"|from|now|right|immediately|today|tonight|anyway|instead|rather|over|before|despite|even|while|so"
+    r"|without|my (?:home|house)|career|path)\b"
+)
+_CLAUSE_END = re.compile(r"[\n.!;]|\b(?:because|since|as|and|but|so|even)\b")
+_HEDGE = re.compile(r"\?|\b(?:or|if|unless|when|once|later|maybe|perhaps|depending)\b")
+_HEDGE_NEXT = re.compile(r"\W{0,6}(?:or|(?:only )?if|unless|maybe|perhaps|depending)\b(?! i |,)")
+_JOINER = re.compile(r"[\W_]{0,8}(?:(?:and|or|then|but|to|maybe|perhaps|possibly)\W{1,3}){0,2}")
+_LATE_JOINER = re.compile(r"(?:,|\band|\bthen|\bbut) (?:then )?")
+_INDEX = re.compile(r"""["'(\[{_$ ]{0,4}((?:option|choice|answer|number) ?#?\(?|#)?([0-9]{1,4})""")
+_INDEX_GAP = re.compile(r"[)\]]?[ .:,(—–-]{1,4}")
+
+_NUMBER = re.compile(
+    r"""["'(\[ ]{0,3}(?:about |around |approximately |an? )?(?P<sign>[-+]?)(?:us)?[$€£¥]? ?
+    (?P<digits>[1-9][0-9]{0,2}(?:,[0-9]{3}){1,5}(?:\.[0-9]{1,20})?|[0-9]{1,18}(?:\.[0-9]{1,20})?|\.[0-9]{1,20})
+    (?P<thousands>k\b)?(?P<percent> ?(?:%|percent\b))?
+    (?: ?\(?(?:/|out of|on a scale (?:of|from) [01] ?(?:to|-)) ?(?P<top>[0-9]{1,9}))?
+    (?: ?(?:[$€£]|(?:dollars|usd|euros|points?|stars?|years?|months?|days?|apr)\b))?
+    (?: (?:per|a) (?:year|month|hour)\b)?""".replace("\n    ", "")
+)
+_ANOTHER_NUMBER = re.compile(_JOINER.pattern + r"[$€£¥]?[0-9]")
+
+
+def normalise(text: str) -> str:
+    """Drop what never changes an answer: case, emphasis, typography and runs of spaces."""
+    text = unicodedata.normalize("NFKC", text).casefold()
+    for fancy, plain in _PLAIN.items():
+        text = text.replace(fancy, plain)
+    if "*" in text:
+        text = _EMPHASIS.sub("", text)
+    if "  " in text or "\t" in text:
+        text = _SPACES.sub(" ", text)
+    return text.strip().removeprefix("\ufeff")
+
+
+def _without_article(text: str) -> str:
+    article = _ARTICLE.match(text)
+    return text[article.end() :] if article else text
+
+
+class Options:
+    """The options of one question, as a reply may name them."""
+
+    def __init__(self, options: tuple[str, ...], *, numbered: bool, hidden: bool) -> None:
+        self._texts = [normalise(option) for option in options]
+        self._numbered = numbered and not hidden
+        names = [_without_article(text.rstrip(".!")) for text in self._texts]
+        self.names = [(name, choice) for choice, name in enumerate(names) if name]
+        if hidden:  # "worker" for "construction worker", unless the other is a worker too
+            heads = [name.rpartition(" ")[2] for name in names]
+            self.names += [(head, i) for i, head in enumerate(heads) if head and heads.count(head) == 1]
+        # How much of a reply one answer can span, which keeps long replies linear.
+        self.reach = 300 + 2 * max(map(len, self._texts), default=0)
+
+    def whole(self, phrase: str) -> int | None:
+        """The option that is exactly this phrase, whatever words it holds."""
+        found = {choice for choice, text in enumerate(self._texts) if text == phrase}
+        if self._numbered and len(phrase) < 5 and phrase.isdecimal() and int(phrase) < len(self._texts):
+            found.add(int(phrase))
+        return found.pop() if len(found) == 1 else None
+
+    def named(self, phrase: str, *, verb: bool = False, listed: bool = False) -> int | None:
+        """The one option that the phrase begins with and does not go on to hedge.
+
+        Args:
+            phrase: The text from where an answer is expected.
+            verb: The phrase follows "I will", so its sentence may run on.
+            listed: The phrase opens a line, where "1. Some text" is a step and no answer.
+        """
+        found = {
+            choice
+            for choice, rest in self._starts(phrase, listed=listed)
+            if self._stands(choice, rest, verb=verb)
+        }
+        return found.pop() if len(found) == 1 else None
+
+    def begun(self, phrase: str) -> set[int]:
+        """The options that the phrase begins with, however it goes on."""
+        return {choice for choice, _ in self._starts(phrase, listed=False, strict=False)}
+
+    def by_text(self, phrase: str) -> list[tuple[int, str]]:
+        """The longest option text that begins the phrase, with the rest; several if they tie."""
+        opened = phrase.lstrip(_OPENERS.replace("-", "") if phrase[1:2].isdigit() else _OPENERS)
+        found = [
+            (choice, form[len(name) :])
+            for form in {phrase, phrase.lstrip(" \"'"), opened, _without_article(opened)}
+            for name, choice in self.names
+            if form.startswith(name) and not _WORD_GOES_ON.match(form, len(name))
+        ]
+        shortest = min((len(rest) for _, rest in found), default=0)
+        return [(choice, rest) for choice, rest in found if len(rest) == shortest]
+
+    def _starts(self, phrase: str, *, listed: bool, strict: bool = True) -> list[tuple[int, str]]:
+        by_text = self.by_text(phrase)
+        index = _INDEX.match(phrase) if self._numbered else None
+        if not index or int(index[2]) >= len(self._texts) or _WORD_GOES_ON.match(phrase, index.end()):
+            return by_text
+        choice, rest = int(index[2]), phrase[index.end() :]
+        gap = _INDEX_GAP.match(rest)
+        if strict and gap and (texts := self.by_text(rest[gap.end() :])):
+            own = [found for found in texts if found[0] == choice]
+            if own and _ENDS.match(own[0][1]):
+                return own
+            if not own:  # The number and the text disagree.
+                return []
+        if listed and not _ENDS_LINE.match(rest):
+            return by_text
+        return [*by_text, (choice, rest)]
+
+    def _stands(self, choice: int, rest: str, *, verb: bool) -> bool:
+        if not rest:
+            return True
+        if not (_ENDS.match(rest) or (verb and _CARRIES_ON.match(rest))) or _HEDGE_NEXT.match(
+            re.split(r"[.\n](?! ?or\b)", rest, maxsplit=1)[0]
+        ):
+            return False
+        sentence = re.split(r"[\n.!;]|\b(?:because|since)\b", rest, maxsplit=1)[0]
+        if verb and _HEDGE.search(_CLAUSE_END.split(rest, maxsplit=1)[0]):
+            return False
+        # "Male, Female" and "stay a while and then evacuate" give two answers.
+        joiners = [_JOINER.match(rest), *(_LATE_JOINER.finditer(sentence) if verb else ())]
+        return not any(
+            other != choice and (joiner.end() <= len(sentence) or _ENDS.match(after))
+            for joiner in joiners
+            if joiner
+            for other, after in self._starts(rest[joiner.end() :], listed=False, strict=False)
+        )
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The numbers that a question allows, read through the same calls as `Options`."""
+
+    low: float
+    high: float
+    reach: int = 300
+
+    def whole(self, phrase: str) -> float | None:
+        return None if "\n" in phrase or " " in phrase else self.named(phrase)
+
+    def named(self, phrase: str, *, verb: bool = False, listed: bool = False) -> float | None:
+        found = _NUMBER.match(phrase)
+        if not found:
+            return None
+        rest = phrase[found.end() :]
+        ends = (_ENDS_LINE if listed else _ENDS).match(rest) or (verb and rest.startswith((" for ", " to ")))
+        if (
+            not ends
+            or _ANOTHER_NUMBER.match(rest.partition("\n")[0])
+            or _HEDGE_NEXT.match(rest.split(".")[0])
+        ):
+            return None
+        if (found["top"] and float(found["top"]) != self.high) or (found["percent"] and self.high <= 1):
+            return None  # The reply uses another scale.
+        number = float(
+            found["sign"] + found["digits"].replace(",", "") + ("e3" if found["thousands"] else "")
+        )
+        return number if self.low <= number <= self.high else None
+
+    def begun(self, phrase: str) -> set[float]:
+        number = self.named(phrase, listed=True)
+        return set() if number is None else {number}
