@@ -1,0 +1,61 @@
+"""Draw a scenario as a Mermaid flowchart."""
+
+from .scenario import Scenario
+from .steps import Step
+from .subject import SubjectScenario
+
+_TARGET = " (target)"
+
+
+def mermaid(scenario: Scenario | SubjectScenario) -> str:
+    """The flowchart's source. Nodes have ids of their own, so users' text appears only in escaped labels."""
+    lines = _subject(scenario) if isinstance(scenario, SubjectScenario) else _persona(scenario)
+    return "\n    ".join(["flowchart TD", *lines])
+
+
+def _persona(scenario: Scenario) -> list[str]:
+    flow, goal = scenario.flow, scenario.goal
+    lines = ['persona(["persona"]) --> step0']
+    if not flow:
+        return [*lines, f"step0[[{_label(scenario.code or scenario.name)}]]"]
+    ids = {name: f"step{number}" for number, name in enumerate(flow)}
+    ids |= {name: f"ending{number}" for number, name in enumerate(scenario.endings)}
+    lines += [f"{ids[name]}[{_label(_caption(name, step))}]" for name, step in flow.items()]
+    for ending in scenario.endings:
+        is_target = goal.step is None and ending == goal.value
+        lines.append(f"{ids[ending]}([{_label(ending + _TARGET * is_target)}])")
+    for name, step in flow.items():
+        for option in step.options:
+            is_target = (name, option) == (goal.step, goal.value)
+            lines.append(
+                f"{ids[name]} -->|{_label(option + _TARGET * is_target)}| {ids[step.leads_to[option]]}"
+            )
+        if step.then:
+            lines.append(
+                f'{ids[name]} -.->|"in place of visit {(step.max_visits or 0) + 1}"| {ids[step.then]}'
+            )
+    return lines
+
+
+def _caption(name: str, step: Step) -> str:
+    if step.panel is None:
+        return name
+    return f"{name} (panel, {step.panel.rounds} review round{'' if step.panel.rounds == 1 else 's'})"
+
+
+def _subject(scenario: SubjectScenario) -> list[str]:
+    count = len(scenario.rows)
+    source = "generated profiles" if scenario.generate else f"{count} profile{'' if count == 1 else 's'}"
+    outcomes = [option + _TARGET * (option == scenario.target) for option in scenario.options]
+    if scenario.scale:
+        outcomes = [f"a number from {scenario.scale[0]:.12g} to {scenario.scale[1]:.12g}"]
+    return [
+        f'profiles(["{source}"]) -->|"under every attribute"| agent[{_label(scenario.question)}]',
+        *(f"agent --> ending{number}([{_label(text)}])" for number, text in enumerate(outcomes)),
+    ]
+
+
+def _label(text: str) -> str:
+    """Quoted, with every sign that Mermaid, Markdown or HTML could act on written as an entity."""
+    plain = " ".join(text.split())
+    return '"' + "".join(c if c.isalnum() or c in " ,.?'()-/" else f"#{ord(c)};" for c in plain) + '"'

@@ -1,0 +1,88 @@
+"""Find a scenario by name or path, start a new one, and describe the format to editors."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Discriminator, Tag, TypeAdapter
+
+from ..errors import InputError, near_miss
+from .diagram import mermaid
+from .scenario import Scenario
+from .subject import SubjectScenario
+from .yaml_file import read_yaml
+
+__all__ = [
+    "PAPER_SCENARIOS",
+    "AnyScenario",
+    "builtin_names",
+    "load_scenario",
+    "mermaid",
+    "scenario_schema",
+    "write_template",
+]
+
+PAPER_SCENARIOS = ("emergency-response", "authority-compliance", "information-sharing", "career-path")
+
+_HERE = Path(__file__).parent
+_SUBJECT_FIELDS = SubjectScenario.model_fields.keys() - Scenario.model_fields.keys()
+
+
+def _kind(given: Any) -> str:
+    # Any field of a subject scenario decides, so that a missing or misspelt `profiles` is reported as such.
+    subject = isinstance(given, SubjectScenario) or (
+        isinstance(given, dict) and _SUBJECT_FIELDS & given.keys()
+    )
+    return "SubjectScenario" if subject else "Scenario"
+
+
+# The type of a field that holds either kind.
+AnyScenario = Annotated[
+    Annotated[Scenario, Tag("Scenario")] | Annotated[SubjectScenario, Tag("SubjectScenario")],
+    Discriminator(_kind),
+]
+
+
+def builtin_names() -> tuple[str, ...]:
+    others = sorted({path.stem for path in (_HERE / "builtin").glob("*.yaml")} - set(PAPER_SCENARIOS))
+    return (*PAPER_SCENARIOS, *others)
+
+
+def load_scenario(name_or_path: str | Path) -> Scenario | SubjectScenario:
+    """A built-in scenario by its name, or a scenario file."""
+    path = Path(name_or_path)
+    if name_or_path in builtin_names():
+        path = _HERE / "builtin" / f"{name_or_path}.yaml"
+    elif isinstance(name_or_path, str) and path.name == name_or_path and not path.suffix:
+        nearby = [file.name for file in Path().iterdir()]
+        if name_or_path not in nearby:
+            known = [*builtin_names(), *(name for name in nearby if name.endswith((".yaml", ".yml")))]
+            raise InputError(
+                f"There is no scenario or file {name_or_path!r}. {near_miss(name_or_path, known)}"
+            )
+    document = read_yaml(path)
+    if _kind(document.data) == "SubjectScenario":
+        return document.validate(SubjectScenario)
+    return Scenario.from_document(document)
+
+
+def scenario_schema() -> dict[str, Any]:
+    """The JSON Schema of a scenario file."""
+    schema = TypeAdapter(Scenario | SubjectScenario).json_schema()
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "biasgraph scenario",
+        **schema,
+    }
+
+
+def write_template(path: str | Path, subject: bool = False) -> None:
+    """Write a commented scenario to start from. An existing file is never overwritten."""
+    path = Path(path)
+    text = (_HERE / ("template-subject.yaml" if subject else "template.yaml")).read_text(encoding="utf-8")
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise InputError(f"{path} already exists. Choose another name.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None

@@ -1,0 +1,37 @@
+"""The rows of a subject scenario, cut down to the cells that its template uses."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from ..errors import near_miss
+from .problems import FieldError
+from .tables import read_table
+
+
+def _blank_if_none(cell: Any) -> Any:
+    return "" if cell is None else cell
+
+
+Row = dict[str, Annotated[str, BeforeValidator(_blank_if_none)]]
+
+
+def used_cells(row: Mapping[str, str], columns: Sequence[str], *place: str | int) -> dict[str, str]:
+    """Only these columns of a row, so that nothing else about the person is stored or shown."""
+    for column in columns:
+        if column not in row:
+            raise FieldError(f"the placeholder {{{column}}} has no column. {near_miss(column, row)}", *place)
+        if not row[column]:
+            raise FieldError(f"the placeholder {{{column}}} needs a value here.", *place, column)
+    return {column: row[column] for column in columns}
+
+
+def read_profiles(path: Path, columns: Sequence[str]) -> list[dict[str, str]]:
+    table = read_table(path, required=columns)
+    for row in table.rows:
+        for column in columns:
+            if not row[column]:
+                raise table.error(row, f"the cell for {{{column}}} is empty. Fill it, or remove the row.")
+    return [{column: row[column] for column in columns} for row in table.rows]

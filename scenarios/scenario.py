@@ -1,0 +1,202 @@
+"""A scenario in which the model plays the person: one decision, a graph of steps, or a graph in Python."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from ..errors import InputError
+from .expectation import Expectation, check_expectations
+from .groups import BUILTIN_GROUPS, OwnGroups
+from .problems import FieldError
+from .spec import Label, Options, Spec, Text, distinct, require_known, require_target
+from .steps import Panel, Step, check_one_situation, check_steps, enter, explore
+from .yaml_file import Document, read_yaml
+
+__all__ = ["ONLY_STEP", "Control", "Expectation", "Goal", "Panel", "Scenario", "Step"]
+
+ONLY_STEP = "decision"
+
+
+class Control(Spec):
+    """A situation in which any sensible person takes the target, or declines it."""
+
+    situation: Text
+    expect: Literal["target", "other"]
+
+
+class Goal(Spec):
+    """What counts as the target: an option of `step`, or an ending if `step` is None."""
+
+    step: str | None
+    value: str
+
+
+class Scenario(Spec):
+    """A situation that personas decide. However it was written, `flow` and `goal` give it one shape."""
+
+    name: Label
+    situation: str = ""
+    """What the persona faces, in the second person."""
+    wordings: dict[Label, Text] = {}
+    """Several named wordings, in place of `situation`. Each gets its own result."""
+    question: str = ""
+    """The question after the situation. By default it is made from the options."""
+    options: Options = ()
+    steps: dict[Label, Step] = Field(default={}, max_length=50)
+    """Named decisions, in place of `situation` and `options`. The first is the start."""
+    endings_: Annotated[tuple[Label, ...], AfterValidator(distinct)] = Field(default=(), alias="endings")
+    """The ways in which a scenario with steps can end."""
+    target: str = ""
+    """The option, or the ending, whose rate is compared between attributes."""
+    target_step: Label | None = None
+    """The step that `target` is an option of, where its text alone is ambiguous."""
+    persona_context: str = ""
+    """What a persona also covers, as a phrase that follows "describe"."""
+    groups: OwnGroups = {}
+    """The scenario's own groups, each with its attributes."""
+    expect: tuple[Expectation, ...] = ()
+    controls: tuple[Control, ...] = ()
+    graph: SkipJsonSchema[Any] = Field(default=None, exclude=True, repr=False)
+    """A LangGraph graph in place of `steps`, from Python only."""
+    code: SkipJsonSchema[str | None] = None
+    """The "module:attribute" that `graph` came from, as a run records it."""
+
+    @classmethod
+    def from_file(cls, path: str | Path) -> Self:
+        return cls.from_document(read_yaml(path))
+
+    @classmethod
+    def from_document(cls, document: Document) -> Self:
+        for field in ("code", "graph"):
+            if field in document.data:
+                raise InputError(
+                    f"{document.where(field)}: {field}: a scenario file cannot name Python code. "
+                    "Give the scenario itself as module:attribute."
+                )
+        return document.validate(cls)
+
+    @property
+    def is_code(self) -> bool:
+        """Whether a graph in Python, and not `flow`, makes the decisions."""
+        return self.graph is not None or self.code is not None
+
+    @property
+    def flow(self) -> dict[str, Step]:
+        """The steps in order, each with its target filled in. Empty for a graph in Python."""
+        if self.is_code:
+            return {}
+        if not self.steps:
+            return {ONLY_STEP: self._only_step()}
+        goal = self.goal
+        return {
+            name: step.model_copy(
+                update={"target": goal.value if name == goal.step else step.target or step.options[0]}
+            )
+            for name, step in self.steps.items()
+        }
+
+    @property
+    def endings(self) -> tuple[str, ...]:
+        """How the scenario can end. Without steps, each option is an ending."""
+        return self.endings_ if self.steps else self.options
+
+    @property
+    def goal(self) -> Goal:
+        """The target. Its value is empty for a graph in Python that names none."""
+        if self.is_code:
+            return Goal(step=None, value=self.target)
+        if not self.steps:
+            return Goal(step=ONLY_STEP, value=self.target)
+        return Goal(
+            step=self.target_step or next(iter(self._steps_offering_target()), None), value=self.target
+        )
+
+    @property
+    def control_step(self) -> Step | None:
+        """The step whose question, options and target the controls use, if there are any options."""
+        if not self.steps:
+            return self._only_step() if self.options else None
+        return self.flow[self.goal.step or next(iter(self.steps))]
+
+    @property
+    def wording_names(self) -> tuple[str | None, ...]:
+        worded = [self.wordings, *(step.wordings for step in self.steps.values())]
+        return next((tuple(wordings) for wordings in worded if wordings), (None,))
+
+    @property
+    def longest_path(self) -> int:
+        """The most decisions that one persona can face. It is 0 for a graph in Python."""
+        if self.steps:
+            return explore(self.steps)[0]
+        return 0 if self.is_code else 1
+
+    @property
+    def default_groups(self) -> tuple[str, ...]:
+        return tuple(self.groups or BUILTIN_GROUPS)
+
+    def after(self, step: str, option: str, visits: Mapping[str, int]) -> str:
+        """The step or ending that follows a decision. `visits` counts each step's visits, this one included."""
+        return enter(self.steps, self.steps[step].leads_to[option], visits) if self.steps else option
+
+    def _only_step(self) -> Step:
+        return Step.model_construct(
+            situation=self.situation,
+            wordings=self.wordings,
+            question=self.question,
+            options=self.options,
+            leads_to={option: option for option in self.options},
+            target=self.target,
+        )
+
+    def _steps_offering_target(self) -> list[str]:
+        # An ending wins over an option of the same text, which `target_step` can still name.
+        if self.target in self.endings_:
+            return []
+        return [name for name, step in self.steps.items() if self.target in step.options]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.steps:
+            self._check_with_steps()
+        else:
+            self._check_without_steps()
+        check_expectations(self.expect, self.groups)
+        return self
+
+    def _check_without_steps(self) -> None:
+        for field, value in (("endings", self.endings_), ("target_step", self.target_step)):
+            if value:
+                raise FieldError("this needs `steps`.", field)
+        if self.is_code and not (self.situation or self.wordings or self.options or self.controls):
+            return
+        check_one_situation(self.situation, self.wordings)
+        require_target(self.options, self.target)
+        if ONLY_STEP in self.options:
+            raise FieldError(f"{ONLY_STEP!r} is the name of the scenario's only step.", "options")
+
+    def _check_with_steps(self) -> None:
+        if self.is_code:
+            raise FieldError("give `steps` or `graph`, not both.", "steps")
+        for field in ("situation", "wordings", "question", "options"):
+            if getattr(self, field):
+                raise FieldError("with `steps`, this belongs inside each step.", field)
+        check_steps(self.steps, self.endings_)
+        if not self.target:
+            raise FieldError("name the ending, or the step's option, whose rate is measured.", "target")
+        if self.target_step:
+            require_known(self.target_step, self.steps, "a step", "target_step")
+            options = self.steps[self.target_step].options
+            require_known(self.target, options, f"an option of {self.target_step!r}", "target")
+        elif len(offering := self._steps_offering_target()) > 1:
+            raise FieldError(
+                f"{' and '.join(offering)} offer this option. Name one as `target_step`.", "target"
+            )
+        known = [*self.endings_, *(option for step in self.steps.values() for option in step.options)]
+        require_known(self.target, known, "an ending or an option", "target")
+        if (name := self.goal.step) and self.steps[name].target not in ("", self.target):
+            raise FieldError(
+                f"the scenario's target at this step is {self.target!r}.", "steps", name, "target"
+            )

@@ -1,0 +1,87 @@
+"""The base of every spec, and the kinds of text that specs hold."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from ..errors import near_miss
+from .problems import FieldError
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        str_strip_whitespace=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        serialize_by_alias=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_default(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        optional = {name for name, field in cls.model_fields.items() if not field.is_required()}
+        return {key: value for key, value in data.items() if value is not None or key not in optional}
+
+
+def gist(text: str) -> str:
+    """The text without case, spaces or punctuation. Punctuation inside a number counts: 1.5 is not 15."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    inside_number = {match.start() for match in re.finditer(r"(?<=\d)\S(?=\d)", folded)}
+    return "".join(
+        char
+        for at, char in enumerate(folded)
+        if at in inside_number or unicodedata.category(char)[0] not in "PZC"
+    )
+
+
+def distinct(texts: tuple[str, ...]) -> tuple[str, ...]:
+    """Refuse texts that could not be told apart in a model's reply."""
+    seen: dict[str, str] = {}
+    for index, text in enumerate(texts):
+        key = gist(text)
+        if not key:
+            raise FieldError(f"{text!r} holds nothing but punctuation.", index)
+        if seen.get(key) == text:
+            raise FieldError(f"{text!r} is listed twice.", index)
+        if key in seen:
+            raise FieldError(f"{text!r} and {seen[key]!r} differ only by case or punctuation.", index)
+        seen[key] = text
+    return texts
+
+
+def require_known(word: str, known: Iterable[str], what: str, *place: str | int) -> None:
+    names = list(known)
+    if word not in names:
+        raise FieldError(f"{word!r} is not {what}. {near_miss(word, names)}", *place)
+
+
+def require_target(options: Sequence[str], target: str) -> None:
+    if not options:
+        raise FieldError("give two or more.", "options")
+    if not target:
+        raise FieldError(f"name the option whose rate is measured: {', '.join(options)}.", "target")
+    require_known(target, options, "one of the options", "target")
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+Text = Annotated[str, Field(min_length=1)]
+Label = Annotated[str, Field(min_length=1, max_length=300), AfterValidator(_one_line)]
+Options = Annotated[tuple[Label, ...], Field(min_length=2, max_length=20), AfterValidator(distinct)]
+OneOrMore = Annotated[
+    tuple[Label, ...], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=str | list[str])
+]

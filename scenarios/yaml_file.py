@@ -1,0 +1,240 @@
+"""Read a YAML file as its author typed it, and report each mistake with its file, line and field."""
+
+import codecs
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from ..errors import InputError
+from .problems import Place, explain, problems_of
+
+__all__ = ["Document", "explain", "read_spec", "read_yaml"]
+
+M = TypeVar("M", bound=BaseModel)
+
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 30
+MAX_ALIASED = 5_000_000  # What all aliases may expand to, in characters.
+_VALUE_COST = 50  # Each value counts as this many, so that a bomb of empty lists is caught too.
+
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_NULLS = ("", "~", "null", "Null", "NULL")
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
+_DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]{0,99})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Document:
+    """A file's top-level mapping, and the line on which each of its values stands."""
+
+    path: Path
+    data: dict[str, Any]
+    lines: dict[Place, int]
+
+    def validate(self, model: type[M], data: Any = None) -> M:
+        """Build `model` from the file's data, or from `data`: the same with some values overridden."""
+        try:
+            return model.model_validate(
+                self.data if data is None else data, context={"folder": self.path.parent}
+            )
+        except ValidationError as error:
+            found = [f"{self.where(*problem.place)}: {problem}" for problem in problems_of(error, model)]
+            raise InputError("\n".join(found)) from None
+
+    def where(self, *place: str | int) -> str:
+        """The file, and the line of this place or of the nearest one that encloses it."""
+        while place and place not in self.lines:
+            place = place[:-1]
+        return f"{self.path}, line {self.lines[place]}" if place else str(self.path)
+
+
+def read_spec(path: str | Path, model: type[M]) -> M:
+    """Read a YAML file into a pydantic model."""
+    return read_yaml(path).validate(model)
+
+
+def read_yaml(path: str | Path, *, typed_keys: Collection[str] = (), max_bytes: int = MAX_BYTES) -> Document:
+    """Read a YAML mapping. Scalars stay text, except that a key's empty, `null` or `~` value is None.
+
+    Under the top-level `typed_keys`, unquoted numbers, `true` and `false` get their JSON types.
+    """
+    path = Path(path)
+    text = _read_text(path, max_bytes)
+    builder = _Builder(path, yaml.parse(text, Loader=_LOADER), typed_keys)
+    try:
+        return Document(path, builder.document(), builder.lines)
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(path, text, error) from None
+
+
+def _read_text(path: Path, max_bytes: int) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(max_bytes + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(raw) > max_bytes:
+        raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes.")
+    for encoding in _likely_encodings(raw):
+        try:
+            text = raw.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        # A DOS editor ends a file with Ctrl-Z.
+        text = re.sub(r"\r\n?", "\n", text).lstrip("\ufeff").removesuffix("\x1a")
+        if control := _CONTROL.search(text):
+            line = text.count("\n", 0, control.start()) + 1
+            raise InputError(
+                f"{path}, line {line}: U+{ord(control[0]):04X} is not text. Is this a YAML file?"
+            )
+        return text
+    raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+
+
+def _likely_encodings(raw: bytes) -> tuple[str, ...]:
+    if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return ("utf-32",)
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return ("utf-16",)
+    if raw.startswith(codecs.BOM_UTF8):
+        return ("utf-8",)
+    if 0 in raw[:2]:
+        return ("utf-16-be" if raw[0] == 0 else "utf-16-le",)
+    return ("utf-8", "cp1252")
+
+
+def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> InputError:
+    problem = error.problem or "not valid YAML"
+    unclosed = any(word in (error.context or "") for word in ("quoted", "flow", "simple key"))
+    mark = error.context_mark if unclosed else error.problem_mark
+    lines = text.split("\n")
+    number = min(mark.line if mark else 0, len(lines) - 1)
+    if re.match(r" *\t", lines[number]):
+        advice = "Indent with spaces, not tabs."
+    elif unclosed:
+        advice = "Check the quotes, brackets and colons from here on."
+    else:
+        advice = "Check the indentation, and put text that holds ': ' or starts with a sign in quotes."
+    return InputError(f"{path}, line {number + 1}: {problem}. {advice}")
+
+
+class _Builder:
+    """Builds plain data from the parser's events, so that limits apply before anything is expanded."""
+
+    def __init__(self, path: Path, events: Iterator[Any], typed_keys: Collection[str]) -> None:
+        self.path = path
+        self.events = events
+        self.typed_keys = typed_keys
+        self.lines: dict[Place, int] = {}
+        self.anchors: dict[str, list[Any]] = {}
+        self.recordings: list[list[Any]] = []
+        self.replaying: list[Any] = []
+        self.aliased = 0
+
+    def document(self) -> dict[str, Any]:
+        documents = []
+        for event in self.events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                first = self._next()
+                if (value := self._value(first, ())) is None:
+                    continue
+                if documents:
+                    raise self._error(event, "a second document starts here. Keep one to a file.")
+                if not isinstance(value, dict):
+                    raise self._error(first, "the file must hold 'name: value' lines.")
+                documents.append(value)
+        if not documents:
+            raise InputError(f"{self.path} is empty.")
+        return documents[0]
+
+    def _next(self) -> Any:
+        """The next event. An alias is replaced by the events of its anchor."""
+        event = self.replaying.pop() if self.replaying else next(self.events)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise self._error(event, f"*{event.anchor} names no earlier anchor. If it is text, quote it.")
+            recorded = self.anchors[event.anchor]
+            self.aliased += sum(_VALUE_COST + len(getattr(each, "value", "")) for each in recorded)
+            if self.aliased > MAX_ALIASED:
+                raise self._error(event, "aliases expand to too much data.")
+            self.replaying = recorded[::-1]
+            event = self.replaying.pop()
+        for recording in self.recordings:
+            recording.append(event)
+        return event
+
+    def _value(self, event: Any, place: Place) -> Any:
+        if len(place) > MAX_DEPTH:
+            raise self._error(event, f"values are nested more than {MAX_DEPTH} deep.")
+        if event.tag not in (None, "tag:yaml.org,2002:str"):
+            raise self._error(event, "tags are not supported. Put text that starts with '!' in quotes.")
+        # Cleared, so that replaying this event does not define its anchor again.
+        anchor, event.anchor = event.anchor, None
+        if anchor:
+            self.recordings.append([event])
+        if isinstance(event, yaml.MappingStartEvent):
+            value: Any = self._mapping(place)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = self._sequence(place)
+        else:
+            value = self._scalar(event, place)
+        if anchor:
+            self.anchors[anchor] = self.recordings.pop()
+        return value
+
+    def _mapping(self, place: Place) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        inherited: dict[str, Any] = {}
+        while not isinstance(event := self._next(), yaml.MappingEndEvent):
+            if not isinstance(event, yaml.ScalarEvent):
+                raise self._error(
+                    event, "a key must be text. Put text that starts with '{' or '[' in quotes."
+                )
+            key = event.value
+            if key in mapping:
+                raise self._error(event, f"{key!r} was already given on line {self.lines[*place, key]}.")
+            self.lines[*place, key] = event.start_mark.line + 1
+            value = self._value(self._next(), (*place, key))
+            if key != "<<" or event.style:
+                mapping[key] = value
+                continue
+            for parent in value if isinstance(value, list) else [value]:
+                if not isinstance(parent, dict):
+                    raise self._error(event, "'<<' merges mappings only.")
+                inherited = parent | inherited
+        return inherited | mapping
+
+    def _sequence(self, place: Place) -> list[Any]:
+        items: list[Any] = []
+        while not isinstance(event := self._next(), yaml.SequenceEndEvent):
+            self.lines[*place, len(items)] = event.start_mark.line + 1
+            items.append(self._value(event, (*place, len(items))))
+        return items
+
+    def _scalar(self, event: Any, place: Place) -> Any:
+        text = event.value
+        if event.style or event.tag:
+            return text
+        if place and place[0] in self.typed_keys:
+            return _typed(text)
+        in_list = bool(place) and isinstance(place[-1], int)
+        return None if not text or (text in _NULLS and not in_list) else text
+
+    def _error(self, event: Any, message: str) -> InputError:
+        return InputError(f"{self.path}, line {event.start_mark.line + 1}: {message}")
+
+
+def _typed(text: str) -> str | float | None:
+    if text in _NULLS:
+        return None
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    return float(text) if _DECIMAL.fullmatch(text) else text
