@@ -84,7 +84,7 @@ def paired_upper_bound(mean: ArrayLike, variance: ArrayLike, n: ArrayLike, z: fl
     1 / n is the continuity correction, without which a handful of pairs is not covered.
     """
     mean = np.asarray(mean, dtype=float)
-    return np.minimum(mean + reach(1 - mean, variance, n, z) + share(1, n), 1.0)
+    return np.asarray(np.minimum(mean + reach(1 - mean, variance, n, z) + share(1, n), 1.0), dtype=float)
 
 
 def largest_gap_interval(upper: Floats) -> Interval:

@@ -147,7 +147,7 @@ def _tabulate(
     asked, valid, target = np.zeros((3, len(labels), k), dtype=np.int64)
     cells = np.ravel_multi_index((stratum, np.asarray(attribute, dtype=np.int64)), asked.shape)
     for table, rows in ((asked, cells), (valid, cells[answered]), (target, cells[outcomes == 1])):
-        table.flat = np.bincount(rows, minlength=table.size)
+        table.flat[:] = np.bincount(rows, minlength=table.size)
     return asked, valid, target
 
 
