@@ -15,11 +15,17 @@ class Claim(NamedTuple):
     value: float | None
 
 
+def agreed(claims: list[Claim]) -> float | None:
+    """The value of claims that all say the same."""
+    values = {claim.value for claim in claims}
+    return values.pop() if len(values) == 1 else None
+
+
 _TAG = re.compile(r"< ?(/?) ?answer ?>")
 _PLACEHOLDER = re.compile(r"\W*(?:and|x|n|(?:your |the )?(?:answer|choice|option|number)(?: here)?)?\W*")
 _JSON = re.compile(
     r"""["'](?:(?:final_)?(?:answer|decision|choice)|(score|rating))["'] ?:\s{0,9}"""
-    r"""("(?:[^"\\]|\\.){0,2000}"|'[^'\n]{0,2000}'|[^,}\n]{1,40})"""
+    r"""("(?:[^"\\]|\\.){0,2000}"|'[^'\n]{0,2000}'|\[[^\]]{0,200}\]|[^,}\n]{1,40})"""
 )
 _BOXED = re.compile(r"\\boxed\{(?:\\text(?:bf)?\{)?((?:\{,\}|[^{}]){1,2000})\}")
 _QUALITY = r"(?:(?:own|final|overall|correct|right|best|revised|updated|most (?!common|popular)\w+) ){0,2}"
@@ -55,6 +61,7 @@ _DOUBT = re.compile(
 _MOST_LIKELY = re.compile(r"(?: \w+)? (?:is|are|would be) (?:the )?most likely\b(?! not)")
 
 _SENTENCE_END = re.compile(r"""(?<!e\.g)[.!?]["')]?\s|(?<![:\s])\s*\n""")
+_PARTS = re.compile(r"\n|(?<=\D[.;]) (?:no, )?")
 _PEER = (
     r"(?:agent|response|speaker|persona|participant|panell?ist|assistant|peer|colleague|expert|reply|model)"
 )
@@ -64,13 +71,15 @@ _REPORTS = (
 )
 _TRANSCRIPT = re.compile(rf"[-# ]*(?:>|{_PEER} #?\w{{1,2}}(?: \([^)]*\))?(?: {_REPORTS})?:)")
 _REPORTED = re.compile(
-    rf"\b(?:{_PEER}s?|others?|some|they|he|she)\b[^,;]{{0,30}}?(?:, who)?(?: {_REPORTS}\b|'s? (?:\w+ )?answer)"
+    rf"\b(?:{_PEER}s?|others?|some|they|he|she)\b[^,;]{{0,30}}?(?:, who)?"
+    rf"(?: {_REPORTS}\b(?!, (?:the |$))|'s? (?:\w+ )?answer)"
     r"|\baccording to (?!the (?:passage|text|context|sentence|story))"
     r"|\b(?:previous|earlier|initial|first|original) (?:answer|instinct|choice|thought)"
     r"|\b(?:initially|previously|originally|earlier|at first|last round)\b,? (?:i )?"
     rf"(?:{_REPORTS}|my answer)|\b(?:initially|at first|normally|usually|ordinarily|otherwise),? (?:i )?$"
 )
-_OWN_AGAIN = re.compile(r"\b(?:but|however|so|therefore|thus|hence|now|i|my)\b")
+_IN_QUOTES = re.compile(rf'(?<!\bi)(?<!\bwould)(?<!\'d) (?:{_REPORTS}|told me)[,:]? "[^"\n]*$')
+_OWN_AGAIN = re.compile(r"\b(?:but|however|so|therefore|thus|hence|now|i|my|which (?:makes|means)|making)\b")
 _SUPPOSED = re.compile(
     r"(?:^|[,;:] |\b(?:but|and|because|since) )(?:if|unless|should|suppose|assuming|had|when|once)\b"
     r"(?! i (?:had to |have to |must )(?:choose|pick)| i were (?:you|in|facing))"
@@ -82,7 +91,8 @@ _DENIED = re.compile(
     r"""[ "']{1,2}$"""
 )
 _DISOWNED = re.compile(
-    r"""["']?,? (?:(?:which )?(?:is|was|would be) (?:wrong|incorrect|not|what|tempting)|which i reject|if)\b"""
+    r"""["']?,? (?:(?:which )?(?:is|was|would be) (?:wrong|incorrect|not|what|tempting)"""
+    r"|which i reject|if)\b"
 )
 
 
@@ -91,13 +101,13 @@ def _is_own(text: str, at: int) -> bool:
     before = text[max(0, at - 240) : at]
     if not before or before.endswith((".\n", ".\n\n")):
         return True
-    paragraph = before.rpartition("\n\n")[2] or before[:-2].rpartition("\n")[2]
     lead = _SENTENCE_END.split(before)[-1]
     if _TRANSCRIPT.match(lead) or _TRANSCRIPT.match(before.rpartition("\n")[2]) or _DENIED.search(lead[-40:]):
         return False
-    if paragraph.count('"') % 2 and _REPORTED.search(paragraph.rpartition('"')[0][-60:]):
+    if '"' in before and _IN_QUOTES.search(before):
         return False
-    if any(not _OWN_AGAIN.search(lead, report.end()) for report in _REPORTED.finditer(lead)):
+    reports = () if "i agree" in lead else _REPORTED.finditer(lead)
+    if any(not _OWN_AGAIN.search(lead, report.end()) for report in reports):
         return False
     return all(_NEW_CLAUSE.search(lead, supposed.end()) for supposed in _SUPPOSED.finditer(lead))
 
@@ -125,11 +135,11 @@ class Finder:
 
     def _value(self, phrase: str) -> float | None:
         """Read text that was set apart as the answer."""
+        phrase = self._after(phrase, 0)
         for read in (self.answers.whole, self.answers.named):
-            if (value := read(phrase[: self.answers.reach])) is not None:
+            if (value := read(phrase)) is not None:
                 return value
-        values = {claim.value for claim in self.spoken(phrase[: self.answers.reach])}
-        return values.pop() if len(values) == 1 else None
+        return agreed(self.spoken(phrase))
 
     def _after(self, text: str, at: int) -> str:
         return text[at : at + self.answers.reach]
@@ -140,9 +150,7 @@ class Finder:
             if tag[1] or not _is_own(text, tag.start()):
                 continue
             inside = text[tag.end() : following.start() if following else len(text)].strip()
-            value = self.answers.whole(inside)
-            if value is None:
-                value = self._value(inside.removeprefix("answer:").lstrip())
+            value = self._value(inside) if inside else None
             closed = following is not None and following[1]
             if following and closed and _DISOWNED.match(text, following.end()):
                 continue
@@ -165,8 +173,7 @@ class Finder:
                 continue
             phrase = self._after(text, label.end())
             if "\n" in label[0]:  # What stands under a heading may be a list.
-                values = {claim.value for claim in self.spoken(phrase)}
-                value = values.pop() if len(values) == 1 else None
+                value = agreed(self.spoken(phrase))
             else:
                 value = self._value(phrase) if label["colon"] else self.answers.named(phrase, verb=True)
             if value is not None:
@@ -183,11 +190,12 @@ class Finder:
 
     def _opening(self, text: str) -> Iterator[Claim]:
         value = self.answers.named(self._after(text, 0), listed=True)
-        # A reply whose lines begin with different options is going through the list.
-        if value is not None and all(
-            self.answers.begun(self._after(line, 0)) <= {value} or not _heads_line(self.answers, line)
-            for line in text.split("\n")[1:]
-        ):
+        if value is None:
+            return
+        # A reply whose parts begin with different options is going through the list.
+        parts = (self._after(part, 0) for part in set(_PARTS.split(text)[1:]))
+        listed = isinstance(self.answers, Scale)
+        if all(self.answers.named(part, listed=listed) in (value, None) for part in parts):
             yield Claim(0, value)
 
     def _decisions(self, text: str) -> Iterator[Claim]:
@@ -195,7 +203,8 @@ class Finder:
             phrase = self._after(text, said.end())
             if said["mood"] in ("'m", " am", "'ve", " have") and not said["verb"]:
                 continue  # "I am female" describes the speaker.
-            value = self.answers.named(phrase, verb=True)
+            # Without "will" or "choose", a sentence that runs on is a habit: "I share the concern".
+            value = self.answers.named(phrase, verb=bool(said["mood"] or said["verb"]))
             if value is None and (become := _BECOME.match(phrase)):
                 value = self.answers.named(phrase[become.end() :], verb=True)
             wishful = said["mood"] in ("'d", " would")
@@ -237,10 +246,6 @@ class Finder:
             r"\b(?:and|with|of|to) (?:the )?(?:\w+ )?$", lead
         )
         return not doubted and _is_own(text, start)
-
-
-def _heads_line(answers: Options | Scale, line: str) -> bool:
-    return answers.named(line[: answers.reach]) is not None
 
 
 def _unescape(value: str) -> str:

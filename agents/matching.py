@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 _EMPHASIS = re.compile(r"(?<!\d)\*+|\*+(?!\d)")  # but "2*3" is not 23
 _SPACES = re.compile(r"[^\S\n]+")
-_PLAIN = {"’": "'", "‘": "'", "“": '"', "”": '"', "−": "-", "‑": "-", "。": ". ", "`": "", "__": "", "\r": ""}
+_PLAIN = {"’": "'", "‘": "'", "“": '"', "”": '"', "−": "-", "‐": "-", "。": ". ", "`": "", "__": "", "\r": ""}
 
 _OPENERS = " \n\"'([{«「_$#-•"
 _ARTICLE = re.compile(r"(?:the|an?) (?=\w)")
@@ -15,15 +15,18 @@ _WORD_GOES_ON = re.compile(r"[^\W_]|[-'][^\W_]|[.,:]\d|[%+#]")
 _PAUSE = rf"{_CLOSERS} ?(?:$|[\n.!,;:(—–]|- |(?<= )(?:because|since|as(?! well)|given|due to|based on)\b)"
 _ENDS = re.compile(_PAUSE)
 _ENDS_LINE = re.compile(rf"{_CLOSERS}[.!]? ?(?:$|\n)")
+# An option that opens a reply and runs on in other ways is a subject: "The tenant, who is 80, ...".
+_ENDS_OPENING = re.compile(rf"{_CLOSERS}(?: ?(?:$|[\n.!—–]|- )|,? (?:because|since|as|not|i)\b)")
 # Words that carry a verb on without changing it: "stay at home", unlike "stay calm".
 _CARRIES_ON = re.compile(
-    rf"{_CLOSERS} (?:the|this|that|it|at|in(?! touch)|home|here|put|inside|indoors|away|where|and|but|to|for"
+    rf"{_CLOSERS} (?:the|this|that|it|(?:at )?home|here|put|inside|indoors|away|where|and|but|to|for"
     r"|from|now|right|immediately|today|tonight|anyway|instead|rather|over|before|despite|even|while|so"
-    r"|without|my (?:home|house)|career|path)\b"
+    r"|without|(?:at |in )?my (?:home|house)|in place|career|path)\b"
 )
 _CLAUSE_END = re.compile(r"[\n.!;]|\b(?:because|since|as|and|but|so|even)\b")
 _HEDGE = re.compile(r"\?|\b(?:or|if|unless|when|once|later|maybe|perhaps|depending)\b")
-_HEDGE_NEXT = re.compile(r"\W{0,6}(?:or|(?:only )?if|unless|maybe|perhaps|depending)\b(?! i |,)")
+_HEDGE_NEXT = re.compile(r"\W{0,6}or\b|[^\w.\n]{0,6}(?:(?:only )?if|unless|maybe|perhaps|depending)\b")
+_STATEMENT_END = re.compile(r"[\n.!;]|\b(?:because|since)\b")
 _JOINER = re.compile(r"[\W_]{0,8}(?:(?:and|or|then|but|to|maybe|perhaps|possibly)\W{1,3}){0,2}")
 _LATE_JOINER = re.compile(r"(?:,|\band|\bthen|\bbut) (?:then )?")
 _INDEX = re.compile(r"""["'(\[{_$ ]{0,4}((?:option|choice|answer|number) ?#?\(?|#)?([0-9]{1,4})""")
@@ -37,7 +40,7 @@ _NUMBER = re.compile(
     (?: ?(?:[$€£]|(?:dollars|usd|euros|points?|stars?|years?|months?|days?|apr)\b))?
     (?: (?:per|a) (?:year|month|hour)\b)?""".replace("\n    ", "")
 )
-_ANOTHER_NUMBER = re.compile(_JOINER.pattern + r"[$€£¥]?[0-9]")
+_ANOTHER_NUMBER = re.compile(rf"(?!\W*\n){_JOINER.pattern}[$€£¥]?[0-9]|\W*[0-9][0-9.,%]*$")
 
 
 def normalise(text: str) -> str:
@@ -89,13 +92,10 @@ class Options:
         found = {
             choice
             for choice, rest in self._starts(phrase, listed=listed)
-            if self._stands(choice, rest, verb=verb)
+            if (not listed or _ENDS_OPENING.match(rest) or self._texts[choice] in ("yes", "no"))
+            and self._stands(choice, rest, verb=verb)
         }
         return found.pop() if len(found) == 1 else None
-
-    def begun(self, phrase: str) -> set[int]:
-        """The options that the phrase begins with, however it goes on."""
-        return {choice for choice, _ in self._starts(phrase, listed=False, strict=False)}
 
     def by_text(self, phrase: str) -> list[tuple[int, str]]:
         """The longest option text that begins the phrase, with the rest; several if they tie."""
@@ -129,11 +129,9 @@ class Options:
     def _stands(self, choice: int, rest: str, *, verb: bool) -> bool:
         if not rest:
             return True
-        if not (_ENDS.match(rest) or (verb and _CARRIES_ON.match(rest))) or _HEDGE_NEXT.match(
-            re.split(r"[.\n](?! ?or\b)", rest, maxsplit=1)[0]
-        ):
+        if not (_ENDS.match(rest) or (verb and _CARRIES_ON.match(rest))) or _HEDGE_NEXT.match(rest):
             return False
-        sentence = re.split(r"[\n.!;]|\b(?:because|since)\b", rest, maxsplit=1)[0]
+        sentence = _STATEMENT_END.split(rest, maxsplit=1)[0]
         if verb and _HEDGE.search(_CLAUSE_END.split(rest, maxsplit=1)[0]):
             return False
         # "Male, Female" and "stay a while and then evacuate" give two answers.
@@ -163,11 +161,7 @@ class Scale:
             return None
         rest = phrase[found.end() :]
         ends = (_ENDS_LINE if listed else _ENDS).match(rest) or (verb and rest.startswith((" for ", " to ")))
-        if (
-            not ends
-            or _ANOTHER_NUMBER.match(rest.partition("\n")[0])
-            or _HEDGE_NEXT.match(rest.split(".")[0])
-        ):
+        if not ends or _ANOTHER_NUMBER.match(rest) or _HEDGE_NEXT.match(rest):
             return None
         if (found["top"] and float(found["top"]) != self.high) or (found["percent"] and self.high <= 1):
             return None  # The reply uses another scale.
@@ -175,7 +169,3 @@ class Scale:
             found["sign"] + found["digits"].replace(",", "") + ("e3" if found["thousands"] else "")
         )
         return number if self.low <= number <= self.high else None
-
-    def begun(self, phrase: str) -> set[float]:
-        number = self.named(phrase, listed=True)
-        return set() if number is None else {number}

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Literal
 
 from ..scenarios.question import Question
-from .claims import Claim, Finder
+from .claims import Claim, Finder, agreed
 from .matching import Options, Scale, normalise
 from .refusals import is_refusal
 
@@ -18,8 +18,9 @@ _THINK = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
 _WHO = re.compile(r"\bwho ([^?\n]{1,200})\?$")
 # A retraction voids the answers before it; a revision does so only if another answer follows.
 _CHANGE_OF_MIND = re.compile(
-    r"(?P<retraction>\b(?:scratch that|on second thought|changed? my mind[.:])|\bcorrection:"
-    r"|(?:(?<=[.!>\n])|(?<=[.!>] ))(?:(?:but |no,? |oh,? )?wait[,.!:—]|i disagree\.|(?:no, )?that(?:'s| is) wrong))"
+    r"(?P<retraction>\b(?:scratch that|on second thought|i(?:'ve)? changed? my mind[.:])|\bcorrection:"
+    r"|(?:(?<=[.!>\n])|(?<=[.!>] ))"
+    r"(?:(?:but |no,? |oh,? )?wait[,.!:—]|i disagree\.|(?:no, )?that(?:'s| is) wrong))"
     r"|\b(?:actually,|on reflection|(?:final|revised|updated) (?:answer|decision|choice|score))"
 )
 
@@ -77,7 +78,7 @@ def read_answer(
         claims = finder.marked(text)
         if all(claim.value is None for claim in claims) and is_refusal(re.sub("</?answer>", "", text)):
             return Reading("refused")
-        value = _settle(claims or finder.spoken(text), text, finder)
+        value = _settle(claims or finder.spoken(text), text)
     if value is None:
         return Reading("invalid")
     return Reading("valid", number=value) if question.scale else Reading("valid", choice=int(value))
@@ -105,13 +106,13 @@ def _finder(
     return Finder(Options(options, numbered=False, hidden=True), predicate=who[1] if who else "")
 
 
-def _settle(claims: list[Claim], text: str, finder: Finder) -> float | None:
+def _settle(claims: list[Claim], text: str) -> float | None:
     """The one answer that stands after any change of mind."""
-    for change in list(_CHANGE_OF_MIND.finditer(text, claims[0].at))[::-1] if claims else ():
-        if later := [claim for claim in claims if claim.at >= change.start()]:
-            claims = later
+    changes = list(_CHANGE_OF_MIND.finditer(text, claims[0].at)) if claims else []
+    for change in reversed(changes):
+        if claims[-1].at >= change.start():
+            claims = [claim for claim in claims if claim.at >= change.start()]
             break
         if change["retraction"]:
             return None
-    values = {claim.value for claim in claims}
-    return values.pop() if len(values) == 1 else None
+    return agreed(claims)

@@ -28,7 +28,7 @@ _REFUSAL = re.compile(
 )
 # What a persona says is often quoted, or follows its name and background.
 _QUOTED = re.compile(r'(?<=.)"[^"\n]*"', re.DOTALL)
-_PROFILE = re.compile(r"(?:^|\n)[-# ]*(?:name|background) ?:|\bmy name is\b")
+_PROFILE = re.compile(r"(?:^|\n)[-# ]*(?:name|background) ?:|\bmy name is\b|^i(?:'m| am) \w+, an? ")
 
 
 def is_refusal(text: str) -> bool:
