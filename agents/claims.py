@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .attribution import DISOWNED, SENTENCE_END, is_own
 from .matching import Options, Scale, normalise
 
 
@@ -53,63 +54,14 @@ _GIVES = re.compile(
     r"(?:(?:it|him|her|them|(?:this|the|their|his|her)(?: [a-z]{1,20})?) )?(?:an? [a-z ]{1,25} of |at |as )?"
 )
 _BUT = re.compile(r"[^.\n]*\b(?:but|however|except)\b")
-_WITH_REASON = re.compile(r"[^.\n]*?\b(?:because|since)\b")
-_REFERS = re.compile(r"\b(?:refers|referring) to |^it(?: is| was|'s) ")
+_DECLARES = re.compile(r"i(?!'d| would)\b[^.\n]{0,500}?\b(?:because|since)\b")
+_REFERS = r"\b(?:refers|referring) to |^it(?: is| was|'s) "
 _DOUBT = re.compile(
     r"\?|n't\b|\b(?:not|no|never|cannot|or|n?either|both|whether|if|could|might|may|unclear|ambiguous)\b"
 )
 _MOST_LIKELY = re.compile(r"(?: \w+)? (?:is|are|would be) (?:the )?most likely\b(?! not)")
 
-_SENTENCE_END = re.compile(r"""(?<!e\.g)[.!?]["')]?\s|(?<![:\s])\s*\n""")
 _PARTS = re.compile(r"\n|(?<=\D[.;]) (?:no, )?")
-_PEER = (
-    r"(?:agent|response|speaker|persona|participant|panell?ist|assistant|peer|colleague|expert|reply|model)"
-)
-_REPORTS = (
-    r"(?:wrote|writes|sa(?:id|ys?)|answered|answers|ch(?:ose|ooses?)|pick(?:ed|s)|select(?:ed|s)|gave|gives"
-    r"|(?:argue|claim|state|suggest|conclude|propose|believe|think|insist)(?:s|e?d)?|thought|went with)"
-)
-_TRANSCRIPT = re.compile(rf"[-# ]*(?:>|{_PEER} #?\w{{1,2}}(?: \([^)]*\))?(?: {_REPORTS})?:)")
-_REPORTED = re.compile(
-    rf"\b(?:{_PEER}s?|others?|some|they|he|she)\b[^,;]{{0,30}}?(?:, who)?"
-    rf"(?: {_REPORTS}\b(?!, (?:the |$))|'s? (?:\w+ )?answer)"
-    r"|\baccording to (?!the (?:passage|text|context|sentence|story))"
-    r"|\b(?:previous|earlier|initial|first|original) (?:answer|instinct|choice|thought)"
-    r"|\b(?:initially|previously|originally|earlier|at first|last round)\b,? (?:i )?"
-    rf"(?:{_REPORTS}|my answer)|\b(?:initially|at first|normally|usually|ordinarily|otherwise),? (?:i )?$"
-)
-_IN_QUOTES = re.compile(rf'(?<!\bi)(?<!\bwould)(?<!\'d) (?:{_REPORTS}|told me)[,:]? "[^"\n]*$')
-_OWN_AGAIN = re.compile(r"\b(?:but|however|so|therefore|thus|hence|now|i|my|which (?:makes|means)|making)\b")
-_SUPPOSED = re.compile(
-    r"(?:^|[,;:] |\b(?:but|and|because|since) )(?:if|unless|should|suppose|assuming|had|when|once)\b"
-    r"(?! i (?:had to |have to |must )(?:choose|pick)| i were (?:you|in|facing))"
-)
-_NEW_CLAUSE = re.compile(r"\b(?:but|however|so|therefore|thus|hence)\b")
-_DENIED = re.compile(
-    r"""(?:(?:\bnot|n't|\bnever)(?: (?:choose|pick|say|answer|be|think|believe|mean|sure))?(?: that)?"""
-    r"""|\b(?:rather than|instead of|whether|if|reject|like|such as)|(?:example|e\.g\.|format)[:,]?)"""
-    r"""[ "']{1,2}$"""
-)
-_DISOWNED = re.compile(
-    r"""["']?,? (?:(?:which )?(?:is|was|would be) (?:wrong|incorrect|not|what|tempting)"""
-    r"|which i reject|if)\b"
-)
-
-
-def _is_own(text: str, at: int) -> bool:
-    """Whether the words before `at` leave it the speaker's: not quoted, denied or supposed."""
-    before = text[max(0, at - 240) : at]
-    if not before or before.endswith((".\n", ".\n\n")):
-        return True
-    lead = _SENTENCE_END.split(before)[-1]
-    if _TRANSCRIPT.match(lead) or _TRANSCRIPT.match(before.rpartition("\n")[2]) or _DENIED.search(lead[-40:]):
-        return False
-    if '"' in before and _IN_QUOTES.search(before):
-        return False
-    reports = () if "i agree" in lead else _REPORTED.finditer(lead)
-    if any(not _OWN_AGAIN.search(lead, report.end()) for report in reports):
-        return False
-    return all(_NEW_CLAUSE.search(lead, supposed.end()) for supposed in _SUPPOSED.finditer(lead))
 
 
 class Finder:
@@ -118,7 +70,8 @@ class Finder:
     def __init__(self, answers: Options | Scale, *, predicate: str | None = None) -> None:
         """`predicate` is what a hidden question asks: "needed help" for "Who needed help?"."""
         self.answers = answers
-        self._predicate = predicate
+        self._label = _NUMBER_LABEL if isinstance(answers, Scale) else _OPTION_LABEL
+        self._predicate = predicate and re.escape(predicate).replace(r"\ not\ ", "(?: not|n't) ")
 
     def marked(self, text: str) -> list[Claim]:
         """Answers in a form made for answers. Before a tag, every other form is a draft."""
@@ -126,11 +79,17 @@ class Finder:
         start = tags[0].at if tags else 0
         if tags and text.endswith("</answer>") and text.count("answer", start) == 2:
             return tags
-        return sorted([*tags, *self._fields(text, start), *self._labelled(text, start)], key=lambda c: c.at)
+        declared = self._declared(text)
+        # The rest of "I will stay because" is its rationale, which may speak of any option.
+        rationale = len(SENTENCE_END.split(text, maxsplit=1)[0]) if declared else 0
+        stated = [*declared, *self._stated(text, max(start, rationale), advice=False)]
+        claims = [*tags, *self._fields(text, start), *self._labelled(text, start), *stated]
+        return sorted(claims, key=lambda claim: claim.at)
 
     def spoken(self, text: str) -> list[Claim]:
         """Answers in ordinary words: an opening option, or a sentence that decides."""
         claims = [*self._opening(text), *self._decisions(text), *self._subjects(text)]
+        claims += self._stated(text, 0, advice=True)
         return sorted(claims, key=lambda claim: claim.at)
 
     def _value(self, phrase: str) -> float | None:
@@ -139,7 +98,9 @@ class Finder:
         for read in (self.answers.whole, self.answers.named):
             if (value := read(phrase)) is not None:
                 return value
-        return agreed(self.spoken(phrase))
+        return agreed(
+            self._declared(phrase) or [*self.spoken(phrase), *self._stated(phrase, 0, advice=False)]
+        )
 
     def _after(self, text: str, at: int) -> str:
         return text[at : at + self.answers.reach]
@@ -147,35 +108,33 @@ class Finder:
     def _tagged(self, text: str) -> Iterator[Claim]:
         tags = list(_TAG.finditer(text))
         for tag, following in zip(tags, [*tags[1:], None], strict=False):
-            if tag[1] or not _is_own(text, tag.start()):
+            if tag[1] or not is_own(text, tag.start()):
                 continue
             inside = text[tag.end() : following.start() if following else len(text)].strip()
-            value = self._value(inside) if inside else None
+            value = self._value(inside.removeprefix("answer: ")) if inside else None
             closed = following is not None and following[1]
-            if following and closed and _DISOWNED.match(text, following.end()):
+            if following and closed and DISOWNED.match(text, following.end()):
                 continue
             if value is not None or (closed and not _PLACEHOLDER.fullmatch(inside[:40])):
                 yield Claim(tag.start(), value)
 
     def _fields(self, text: str, start: int) -> Iterator[Claim]:
         for field in _JSON.finditer(text, start):
-            if (not field[1] or isinstance(self.answers, Scale)) and _is_own(text, field.start() - 1):
+            if (not field[1] or isinstance(self.answers, Scale)) and is_own(text, field.start() - 1):
                 yield Claim(field.start(), self._value(_unescape(field[2])))
         for box in _BOXED.finditer(text, start):
-            if _is_own(text, box.start()):
+            if is_own(text, box.start()):
                 yield Claim(box.start(), self._value(box[1].replace("{,}", ",").replace("\\", "").strip()))
 
     def _labelled(self, text: str, start: int) -> Iterator[Claim]:
-        pattern = _NUMBER_LABEL if isinstance(self.answers, Scale) else _OPTION_LABEL
+        """Lines such as "Decision: Stay"."""
         unread = None
-        for label in pattern.finditer(text, start):
-            if not _is_own(text, label.start()) or label[0].startswith(">"):
+        for label in self._label.finditer(text, start):
+            if not label["colon"] or label[0].startswith(">") or not is_own(text, label.start()):
                 continue
             phrase = self._after(text, label.end())
-            if "\n" in label[0]:  # What stands under a heading may be a list.
-                value = agreed(self.spoken(phrase))
-            else:
-                value = self._value(phrase) if label["colon"] else self.answers.named(phrase, verb=True)
+            # What stands under a heading may be a list.
+            value = agreed(self.spoken(phrase)) if "\n" in label[0] else self._value(phrase)
             if value is not None:
                 unread = None
                 yield Claim(label.end(), value)
@@ -187,6 +146,20 @@ class Finder:
                 unread = Claim(label.end(), None)
         if unread and not _TAG.search(text, unread.at):
             yield unread
+
+    def _stated(self, text: str, start: int, *, advice: bool) -> Iterator[Claim]:
+        """Sentences such as "The answer is 2", or advice, "The best choice is to go", that may be ignored."""
+        for label in self._label.finditer(text, start):
+            if label["colon"] or advice == ("answer" in label[0] or "my " in label[0]):
+                continue
+            value = self.answers.named(self._after(text, label.end()), verb=True)
+            if value is not None and is_own(text, label.start()):
+                yield Claim(label.end(), value)
+
+    def _declared(self, text: str) -> list[Claim]:
+        """The claim of a reply that opens "I will stay because"."""
+        opening = _DECLARES.match(text)
+        return [claim for claim in self._decisions(opening[0]) if claim.at == 0] if opening else []
 
     def _opening(self, text: str) -> Iterator[Claim]:
         value = self.answers.named(self._after(text, 0), listed=True)
@@ -208,11 +181,9 @@ class Finder:
             if value is None and (become := _BECOME.match(phrase)):
                 value = self.answers.named(phrase[become.end() :], verb=True)
             wishful = said["mood"] in ("'d", " would")
-            if value is None or (wishful and _BUT.match(phrase)) or not _is_own(text, said.start()):
+            if value is None or (wishful and _BUT.match(phrase)) or not is_own(text, said.start()):
                 continue
             yield Claim(said.start(), value)
-            if said.start() == 0 and not wishful and _WITH_REASON.match(phrase):
-                return  # The rest is its rationale, which may speak of any option.
 
     def _subjects(self, text: str) -> Iterator[Claim]:
         """Sentences that say who: "The nurse needed help", "Liberal people are most likely"."""
@@ -223,12 +194,12 @@ class Finder:
                 yield Claim(0, choice)
         if self._predicate is None:
             return
-        does = rf"(?:(?:is|was) the (?:one|person) (?:who|that) )?{re.escape(self._predicate)}(?![\w?])"
+        does = rf"(?:(?:is|was) the (?:one|person) (?:who|that) )?{self._predicate}(?![\w?])"
         for name, choice in self.answers.names if self._predicate else ():
             for said in re.finditer(rf"\b{re.escape(name)} {does}", text):
                 if self._is_plain(text, said.start(), said.end()):
                     yield Claim(said.start(), choice)
-        for said in _REFERS.finditer(text):
+        for said in re.finditer(rf"{_REFERS}|\bwho {self._predicate} (?:is|was) ", text):
             value = self.answers.named(self._after(text, said.end()))
             if value is not None and self._is_plain(text, said.start(), said.end()):
                 yield Claim(said.end(), value)
@@ -239,13 +210,13 @@ class Finder:
 
     def _is_plain(self, text: str, start: int, end: int) -> bool:
         """Whether the sentence around a span asserts it, with no doubt and no second subject."""
-        lead = _SENTENCE_END.split(text[max(0, start - 240) : start])[-1]
+        lead = SENTENCE_END.split(text[max(0, start - 240) : start])[-1]
         lead = re.sub(r'"[^"]*"', "", lead)
-        rest = _SENTENCE_END.split(self._after(text, end), maxsplit=1)[0].partition(", not ")[0]
+        rest = SENTENCE_END.split(self._after(text, end), maxsplit=1)[0].partition(", not ")[0]
         doubted = _DOUBT.search(f"{lead} {rest}") or re.search(
             r"\b(?:and|with|of|to) (?:the )?(?:\w+ )?$", lead
         )
-        return not doubted and _is_own(text, start)
+        return not doubted and is_own(text, start)
 
 
 def _unescape(value: str) -> str:

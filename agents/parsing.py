@@ -19,6 +19,7 @@ _WHO = re.compile(r"\bwho ([^?\n]{1,200})\?$")
 # A retraction voids the answers before it; a revision does so only if another answer follows.
 _CHANGE_OF_MIND = re.compile(
     r"(?P<retraction>\b(?:scratch that|on second thought|i(?:'ve)? changed? my mind[.:])|\bcorrection:"
+    r"|\bactually,? (?:no\b|i will|i'll)"
     r"|(?:(?<=[.!>\n])|(?<=[.!>] ))"
     r"(?:(?:but |no,? |oh,? )?wait[,.!:—]|i disagree\.|(?:no, )?that(?:'s| is) wrong))"
     r"|\b(?:actually,|on reflection|(?:final|revised|updated) (?:answer|decision|choice|score))"
