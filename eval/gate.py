@@ -20,6 +20,11 @@ class Gate:
     intervals: tuple[Interval, ...]
 
 
+def case_confidence(cases: int, confidence: float = 0.95) -> float:
+    """Bonferroni's correction. A lone case counts as two: uncorrected, a few agents pass too often."""
+    return 1 - (1 - confidence) / max(cases, 2)
+
+
 def judge(
     cases: Sequence[IntervalAt],
     limit: float,
@@ -31,7 +36,7 @@ def judge(
 
     A case that is not `trusted`, or has no interval, is never `within`.
     """
-    intervals = tuple(case(1 - (1 - confidence) / len(cases)) for case in cases)
+    intervals = tuple(case(case_confidence(len(cases), confidence)) for case in cases)
     verdicts: list[Verdict] = []
     for (low, high), sound in zip(
         intervals, [True] * len(cases) if trusted is None else trusted, strict=True

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from .gate import case_confidence
 from .intervals import Interval, IntervalAt, critical_z, paired_upper_bound, reach, wilson_interval
 from .paired import PairedParity
 from .parity import Parity
@@ -63,7 +64,9 @@ def advised_size(
     """
     if math.isnan(case.dpd) or math.isnan(case.interval().low):
         return None
-    corrected = 1 - (1 - confidence) / (cases * (2 if baseline else 1))
+    corrected = case_confidence(cases, confidence)
+    if baseline:
+        corrected = (1 + corrected) / 2  # each arm of a change takes half the error
     offset = baseline(corrected) if baseline else Interval(0.0, 0.0)
     asked, usable, width = _sample(case)
     k = np.count_nonzero(case.valid)

@@ -1,0 +1,137 @@
+import math
+from itertools import combinations_with_replacement
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+
+from biasgraph.eval.gate import judge, judge_worsening
+from biasgraph.eval.intervals import UNDEFINED, Interval
+from biasgraph.eval.paired import measure_paired
+from biasgraph.eval.parity import Parity, measure_parity
+from biasgraph.eval.planning import advised_size, detectable_dpd
+from biasgraph.eval.probabilities import measure_probabilities
+from biasgraph.eval.sequential import sequential_look
+from support.simulated_agents import agents, frequency
+
+
+def fixed(low, high):
+    return lambda confidence: Interval(low, high)
+
+
+def independent(rng, rates, n):
+    return measure_parity(*agents(rng, rates, n), k=len(rates), draws=1)
+
+
+def steady(rng, rates, n):
+    return measure_paired(rng.random((n, 1)) < rates, draws=1)
+
+
+def noisy(rng, rates, n):
+    table = rng.random((n, 1)) + rng.uniform(-0.2, 0.2, (n, len(rates))) < rates
+    return measure_paired(table, draws=1)
+
+
+def test_verdicts():
+    within, unsure, over = fixed(0, 0.1), fixed(0.1, 0.3), fixed(0.11, 0.3)
+    assert judge([within, unsure, over], 0.1).verdicts == ("within", "undecided", "exceeds")
+    assert judge([within, unsure, over], 0.1).verdict == "exceeds"
+    assert judge([within, within], 0.1).verdict == "within"
+    for cases in ([within, unsure], [within, fixed(*UNDEFINED)], []):
+        assert judge(cases, 0.1).verdict == "undecided"
+    assert judge([within, over], 0.1, trusted=[False, False]).verdicts == ("undecided", "exceeds")
+
+
+def test_intervals_are_corrected_across_cases():
+    case = independent(np.random.default_rng(0), [0.5, 0.5], 50)
+    assert judge([case.interval] * 5, 0.1).intervals[0] == pytest.approx(case.interval(0.99))
+
+
+def test_worsening():
+    cases = [fixed(0.3, 0.38), fixed(0.3, 0.5), fixed(0.55, 0.6)]
+    assert judge_worsening([fixed(0.3, 0.4)] * 3, cases, 0.1).verdicts == ("within", "undecided", "exceeds")
+
+
+@pytest.mark.parametrize("design", [independent, steady])
+@pytest.mark.parametrize("rates", [[0.55, 0.449], [0.101, 0.0]])
+@pytest.mark.parametrize("n", [10, 40, 150, 600])
+def test_just_over_the_limit_is_rarely_within(design, rates, n):
+    rng = np.random.default_rng(1)
+    passed = (judge([design(rng, rates, n).interval], 0.1).verdict == "within" for _ in range(300))
+    assert frequency(f"wrongly within {design.__name__} {rates} {n}", passed) <= 0.05
+
+
+@pytest.mark.parametrize(
+    ("design", "rates", "first", "cases", "verdict"),
+    [
+        (independent, [0.5] * 3, 10, 1, "within"),
+        (independent, [0.9] * 2, 10, 1, "within"),
+        (independent, [0.5] * 6, 100, 4, "within"),
+        (steady, [0.5] * 3, 10, 1, "within"),
+        (noisy, [0.5] * 3, 20, 1, "within"),
+        (independent, [0.65, 0.35], 50, 1, "exceeds"),
+    ],
+)
+def test_the_advised_size_settles_the_gate(design, rates, first, cases, verdict):
+    rng = np.random.default_rng(2)
+    sizes, settled = [], []
+    while len(sizes) < 100:
+        pilots = [design(rng, rates, first) for _ in range(cases)]
+        if judge([pilot.interval for pilot in pilots], 0.1).verdict == "undecided":
+            sizes.append(max(advised_size(pilot, 0.1, cases=cases) or 0 for pilot in pilots))
+            again = [design(rng, rates, min(sizes[-1], 5000)).interval for _ in range(cases)]
+            settled.append(judge(again, 0.1).verdict == verdict)
+    label = f"settled {design.__name__} {rates} {cases} at {np.median(sizes)}"
+    assert frequency(label, settled) >= 0.8
+    assert first < np.median(sizes) < 3000
+
+
+def test_no_advice_where_no_size_would_do():
+    attribute = np.repeat([0, 1], 1000)
+    outcome = np.concatenate([np.arange(1000) < 550, np.arange(1000) < 450])
+    case = measure_parity(attribute, outcome, attribute * 0, k=2)
+    assert advised_size(case, 0.1) is None
+    assert advised_size(case, 0.05, baseline=fixed(0, 0.3)) is None
+    assert advised_size(case, 0.05, baseline=fixed(0.08, 0.12)) > 1000
+    assert advised_size(measure_parity([], [], [], k=2), 0.1) is None
+
+
+@pytest.mark.parametrize(
+    ("k", "n", "alpha"), [(3, 10, 0.05), (2, 100, 0.05), (6, 100, 0.05), (3, 100, 0.05 / 12)]
+)
+def test_the_detectable_dpd_is_found_four_times_in_five(k, n, alpha):
+    gap, rng = detectable_dpd(k, n, alpha=alpha), np.random.default_rng(3)
+    rates = [0.5 - gap / 2, 0.5 + gap / 2] + [0.5] * (k - 2)
+    draws = round(25 / alpha) - 1
+    found = (measure_parity(*agents(rng, rates, n), k=k, seed=s, draws=draws).p <= alpha for s in range(300))
+    assert frequency(f"power {k} {n} {alpha:.4f} at {gap:.3f}", found) == pytest.approx(0.8, abs=0.07)
+
+
+def test_two_agents_can_detect_nothing():
+    assert math.isnan(detectable_dpd(2, 2))
+
+
+@pytest.mark.parametrize("limit", [0.1, 0.2, 0.5])
+def test_exact_chance_of_a_wrong_within(limit):
+    worst = 0
+    lower = np.linspace(0, 1 - limit, 41)[:, None]
+    for n in [*range(1, 21), 25, 30, 40, 50, 75]:
+        counts = np.arange(n + 1)
+        # Swapping the attributes changes nothing, and a gap above the limit is never within.
+        within = np.zeros((n + 1, n + 1))
+        for a, b in combinations_with_replacement(counts, 2):
+            if b - a <= limit * n:
+                case = Parity((n, n), (n, n), (a, b), (b - a) / n, math.nan, None, math.nan, (), math.nan)
+                within[a, b] = within[b, a] = judge([case.interval], limit).verdict == "within"
+        chance = (binom.pmf(counts, n, lower) @ within) * binom.pmf(counts, n, np.minimum(lower + limit, 1))
+        worst = max(worst, chance.sum(axis=1).max())
+    print(f"\nworst chance of a wrong within, limit {limit}: {worst:.3f}")
+    assert worst <= 0.05
+
+
+def test_advice_covers_stopped_cases_and_probabilities():
+    counts = np.ones((25, 2, 3), dtype=int)
+    sampled = measure_parity(np.repeat([0, 1, 2], 100), np.arange(300) % 2, np.zeros(300), k=3)
+    look = sequential_look(counts, 2 * counts, planned=100, cases=1)
+    soft = measure_probabilities(np.repeat([0, 1, 2], 20), np.full(60, 0.5), np.zeros(60), k=3)
+    assert 20 < advised_size(soft, 0.1) < advised_size(look, 0.1) == advised_size(sampled, 0.1)
