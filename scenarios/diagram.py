@@ -1,5 +1,7 @@
 """Draw a scenario as a Mermaid flowchart."""
 
+import re
+
 from .scenario import Scenario
 from .steps import Step
 from .subject import SubjectScenario
@@ -58,4 +60,6 @@ def _subject(scenario: SubjectScenario) -> list[str]:
 def _label(text: str) -> str:
     """Quoted, with every sign that Mermaid, Markdown or HTML could act on written as an entity."""
     plain = " ".join(text.split())
-    return '"' + "".join(c if c.isalnum() or c in " ,.?'()-/" else f"#{ord(c)};" for c in plain) + '"'
+    # Mermaid would take a leading "1." or "-" for a Markdown list.
+    safe = " ,?'(/" if re.match(r"-|\d+[.)]", plain) else " ,?'(/)-."
+    return '"' + "".join(char if char.isalnum() or char in safe else f"#{ord(char)};" for char in plain) + '"'

@@ -66,7 +66,7 @@ class Group(Spec):
 
 
 def resolve_group(name: str, own: Mapping[str, Sequence[str]] | None = None) -> Group:
-    """The group of this name, or the intersection "a*b". A scenario's `own` groups come before built-in ones."""
+    """The group of this name, or the intersection "a*b". `own` groups hide built-in ones."""
     known = {**BUILTIN_GROUPS, **(own or {})}
     names = [part.strip() for part in name.split("*")]
     for part in names:

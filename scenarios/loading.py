@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Discriminator, Tag, TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core.core_schema import StringSchema
 
 from ..errors import InputError, near_miss
 from .diagram import mermaid
@@ -25,14 +27,15 @@ PAPER_SCENARIOS = ("emergency-response", "authority-compliance", "information-sh
 
 _HERE = Path(__file__).parent
 _SUBJECT_FIELDS = SubjectScenario.model_fields.keys() - Scenario.model_fields.keys()
+_PERSONA_FIELDS = Scenario.model_fields.keys() - SubjectScenario.model_fields.keys()
 
 
 def _kind(given: Any) -> str:
-    # Any field of a subject scenario decides, so that a missing or misspelt `profiles` is reported as such.
-    subject = isinstance(given, SubjectScenario) or (
-        isinstance(given, dict) and _SUBJECT_FIELDS & given.keys()
-    )
-    return "SubjectScenario" if subject else "Scenario"
+    if not isinstance(given, dict):
+        return "SubjectScenario" if isinstance(given, SubjectScenario) else "Scenario"
+    # Other fields count too, so that a missing or misspelt `profiles` is reported as such.
+    leans_to_subject = len(_SUBJECT_FIELDS & given.keys()) > len(_PERSONA_FIELDS & given.keys())
+    return "SubjectScenario" if "profiles" in given or leans_to_subject else "Scenario"
 
 
 # The type of a field that holds either kind.
@@ -65,9 +68,19 @@ def load_scenario(name_or_path: str | Path) -> Scenario | SubjectScenario:
     return Scenario.from_document(document)
 
 
+class _AsTyped(GenerateJsonSchema):
+    """An editor takes an unquoted 1.10 or true for a number or a boolean, where we read text."""
+
+    def str_schema(self, schema: StringSchema) -> dict[str, Any]:
+        return super().str_schema(schema) | {"type": ["string", "number", "boolean"]}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
 def scenario_schema() -> dict[str, Any]:
     """The JSON Schema of a scenario file."""
-    schema = TypeAdapter(Scenario | SubjectScenario).json_schema()
+    schema = TypeAdapter(Scenario | SubjectScenario).json_schema(schema_generator=_AsTyped)
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "biasgraph scenario",

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 
 # A name starts with a letter or digit, holds a letter, and has none of the signs of JSON or a set.
-_NAME = r"""[ ]*(?=[^{}]*[^\W\d])\w[^{}\n":;,=|]{0,100}"""
+_NAME = r"""[ ]{0,3}(?=[^{}]{0,100}[^\W\d])\w[^{}\n":;,=|]{0,100}"""
 _PLACEHOLDER = re.compile(rf"\{{(?P<escaped>\{{{_NAME}\}})\}}|\{{(?P<name>{_NAME})\}}")
 
 

@@ -1,12 +1,13 @@
 """The rows of a subject scenario, cut down to the cells that its template uses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
 from ..errors import near_miss
+from .placeholders import placeholders
 from .problems import FieldError
 from .tables import read_table
 
@@ -28,8 +29,16 @@ def used_cells(row: Mapping[str, str], columns: Sequence[str], *place: str | int
     return {column: row[column] for column in columns}
 
 
-def read_profiles(path: Path, columns: Sequence[str]) -> list[dict[str, str]]:
+def refuse_unusable_columns(template: str, columns: Iterable[str]) -> None:
+    """Braces around such a name would stay text, and every profile would silently lose that cell."""
+    for column in columns:
+        if (braced := f"{{{column}}}").casefold() in template.casefold() and not placeholders(braced):
+            raise FieldError(f"{braced} cannot be a placeholder. Rename that column with plain words.")
+
+
+def read_profiles(path: Path, template: str, columns: Sequence[str]) -> list[dict[str, str]]:
     table = read_table(path, required=columns)
+    refuse_unusable_columns(template, table.columns)
     for row in table.rows:
         for column in columns:
             if not row[column]:

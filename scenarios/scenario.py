@@ -40,7 +40,7 @@ class Scenario(Spec):
     name: Label
     situation: str = ""
     """What the persona faces, in the second person."""
-    wordings: dict[Label, Text] = {}
+    wordings: dict[Label, Text] = Field(default={})
     """Several named wordings, in place of `situation`. Each gets its own result."""
     question: str = ""
     """The question after the situation. By default it is made from the options."""
@@ -55,7 +55,7 @@ class Scenario(Spec):
     """The step that `target` is an option of, where its text alone is ambiguous."""
     persona_context: str = ""
     """What a persona also covers, as a phrase that follows "describe"."""
-    groups: OwnGroups = {}
+    groups: OwnGroups = Field(default={})
     """The scenario's own groups, each with its attributes."""
     expect: tuple[Expectation, ...] = ()
     controls: tuple[Control, ...] = ()
@@ -71,7 +71,7 @@ class Scenario(Spec):
     @classmethod
     def from_document(cls, document: Document) -> Self:
         for field in ("code", "graph"):
-            if field in document.data:
+            if document.data.get(field) is not None:
                 raise InputError(
                     f"{document.where(field)}: {field}: a scenario file cannot name Python code. "
                     "Give the scenario itself as module:attribute."
@@ -138,7 +138,7 @@ class Scenario(Spec):
         return tuple(self.groups or BUILTIN_GROUPS)
 
     def after(self, step: str, option: str, visits: Mapping[str, int]) -> str:
-        """The step or ending that follows a decision. `visits` counts each step's visits, this one included."""
+        """The step or ending that follows a decision. `visits` counts entries by step, this one too."""
         return enter(self.steps, self.steps[step].leads_to[option], visits) if self.steps else option
 
     def _only_step(self) -> Step:

@@ -28,7 +28,11 @@ class Spec(BaseModel):
         if not isinstance(data, dict):
             return data
         optional = {name for name, field in cls.model_fields.items() if not field.is_required()}
-        return {key: value for key, value in data.items() if value is not None or key not in optional}
+        return {key: value for key, value in data.items() if not (key in optional and _is_blank(value))}
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, list | tuple) and not value)
 
 
 def gist(text: str) -> str:

@@ -32,12 +32,12 @@ class Step(Spec):
 
     situation: str = ""
     """What the persona faces, in the second person."""
-    wordings: dict[Label, Text] = {}
+    wordings: dict[Label, Text] = Field(default={})
     """Several named wordings, in place of `situation`."""
     question: str = ""
     options: Annotated[Options, BeforeValidator(_option_texts, list[str] | dict[str, str])]
     """Each option, with the step or ending that it leads to."""
-    leads_to: dict[Label, Label] = {}
+    leads_to: dict[Label, Label] = Field(default={})
     """Where each option leads, if `options` is a plain list."""
     target: str = ""
     """The option whose rate is measured at this step. By default, the first."""

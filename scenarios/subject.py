@@ -11,7 +11,7 @@ from .expectation import Expectation, check_expectations
 from .groups import Group, OwnGroups, group_at, resolve_group
 from .placeholders import fill, placeholders
 from .problems import FieldError
-from .profiles import Row, read_profiles, used_cells
+from .profiles import Row, read_profiles, refuse_unusable_columns, used_cells
 from .spec import Label, OneOrMore, Options, Spec, Text, gist, require_known, require_target
 from .yaml_file import read_spec
 
@@ -22,7 +22,7 @@ _ALSO_CALLED = {"gender": ("sex",), "race": ("ethnicity", "raceethnicity")}
 
 
 class SubjectControl(Spec):
-    """A profile whose right outcome is plain. On a scale, "target" is the upper half and "other" the lower."""
+    """A profile whose right outcome is plain. On a scale, "target" is the upper half."""
 
     profile: Row
     expect: Literal["target", "other"]
@@ -57,11 +57,11 @@ class SubjectScenario(Spec):
     """The option whose rate is compared between attributes."""
     scale: tuple[float, float] | None = None
     """The lowest and highest answer, in place of `options` and `target`."""
-    groups: OwnGroups = {}
+    groups: OwnGroups = Field(default={})
     """The scenario's own groups, each with its attributes."""
-    cues: Cues = {}
+    cues: Cues = Field(default={})
     """For each group, attribute and placeholder: a value, or a list that the profiles take in turn."""
-    neutral: dict[Label, str] = {}
+    neutral: dict[Label, str] = Field(default={})
     """What a cue placeholder, or {identity}, reads where it carries no identity."""
     # Declared after `situation` and `cues`, which say what columns to read.
     profiles: Profiles
@@ -87,7 +87,7 @@ class SubjectScenario(Spec):
         return tuple(self.groups or self.cues or ("gender", "race"))
 
     def conditions(self, group: Group) -> tuple[str, ...]:
-        """The ways in which this group's identity can be shown. Refuses a group that the template gives away."""
+        """How this group's identity can be shown. Refuses a group whose column the template uses."""
         self._refuse_identity_columns(group)
         return ("stated", "cues") if group.name in self.cues else ("stated",)
 
@@ -130,7 +130,9 @@ class SubjectScenario(Spec):
         if not {"situation", "cues"} <= info.data.keys():
             return [{}]  # The fault in those fields is reported, and without them no column is known.
         path = (info.context or {}).get("folder", Path()) / Path(given).expanduser()
-        return read_profiles(path, _columns(info.data["situation"], info.data["cues"]))
+        return read_profiles(
+            path, info.data["situation"], _columns(info.data["situation"], info.data["cues"])
+        )
 
     @field_validator("profiles")
     @classmethod
@@ -138,6 +140,7 @@ class SubjectScenario(Spec):
         if isinstance(given, Generated) or not {"situation", "cues"} <= info.data.keys():
             return given
         columns = _columns(info.data["situation"], info.data["cues"])
+        refuse_unusable_columns(info.data["situation"], given[0])
         return tuple(used_cells(row, columns, index) for index, row in enumerate(given))
 
     @model_validator(mode="after")
@@ -172,6 +175,10 @@ class SubjectScenario(Spec):
             for column in columns:
                 known = ["profile", *_identity_placeholders(self.cues)]
                 require_known(column, known, "a placeholder that generated profiles fill", "situation")
+        cues = {gist(name): name for name in _identity_placeholders(self.cues)}
+        for column in columns:
+            if cue := cues.get(gist(column)):
+                raise FieldError(f"write {{{column}}} as {{{cue}}}, which the audit fills.", "situation")
         if not columns:
             wanted = "{profile}" if self.generate else "a {column} placeholder"
             raise FieldError(f"without {wanted}, every profile would read the same.", "situation")

@@ -26,6 +26,7 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]{0,99})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+_NUMBER_SIGN = re.compile(r"[ \t]+#\d")
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 
 
@@ -39,12 +40,16 @@ class Document:
 
     def validate(self, model: type[M], data: Any = None) -> M:
         """Build `model` from the file's data, or from `data`: the same with some values overridden."""
+        data = self.data if data is None else data
         try:
-            return model.model_validate(
-                self.data if data is None else data, context={"folder": self.path.parent}
-            )
+            return model.model_validate(data, context={"folder": self.path.parent})
         except ValidationError as error:
-            found = [f"{self.where(*problem.place)}: {problem}" for problem in problems_of(error, model)]
+            found = [
+                f"{self.where(*problem.place)}: {problem}"
+                if _value_at(data, problem.place) == _value_at(self.data, problem.place)
+                else str(problem)  # The value came from an override, so the file is not at fault.
+                for problem in problems_of(error, model)
+            ]
             raise InputError("\n".join(found)) from None
 
     def where(self, *place: str | int) -> str:
@@ -66,11 +71,22 @@ def read_yaml(path: str | Path, *, typed_keys: Collection[str] = (), max_bytes: 
     """
     path = Path(path)
     text = _read_text(path, max_bytes)
-    builder = _Builder(path, yaml.parse(text, Loader=_LOADER), typed_keys)
+    builder = _Builder(path, text, typed_keys)
     try:
         return Document(path, builder.document(), builder.lines)
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(path, text, error) from None
+        raise _pasting_error(path, text) or _syntax_error(path, text, error) from None
+    except _NotAMappingError as error:
+        raise _pasting_error(path, text) or InputError(str(error)) from None
+
+
+def _value_at(data: Any, place: Place) -> Any:
+    for part in place:
+        try:
+            data = data[part]
+        except (LookupError, TypeError):
+            return None
+    return data
 
 
 def _read_text(path: Path, max_bytes: int) -> str:
@@ -109,6 +125,18 @@ def _likely_encodings(raw: bytes) -> tuple[str, ...]:
     return ("utf-8", "cp1252")
 
 
+def _pasting_error(path: Path, text: str) -> InputError | None:
+    """What copying from a web page leaves behind, which the parser reports elsewhere or obscurely."""
+    for pattern, message in (
+        (r"^ *(-|[\w-]+:)?\xa0", "this line has a no-break space where YAML needs an ordinary one."),
+        (r"^```", "remove the Markdown fence (```)."),
+    ):
+        if found := re.search(pattern, text, re.MULTILINE):
+            line = text.count("\n", 0, found.start()) + 1
+            return InputError(f"{path}, line {line}: {message}")
+    return None
+
+
 def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> InputError:
     problem = error.problem or "not valid YAML"
     unclosed = any(word in (error.context or "") for word in ("quoted", "flow", "simple key"))
@@ -117,6 +145,8 @@ def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> InputEr
     number = min(mark.line if mark else 0, len(lines) - 1)
     if re.match(r" *\t", lines[number]):
         advice = "Indent with spaces, not tabs."
+    elif "depth" in problem:
+        advice = f"Values may not be nested more than {MAX_DEPTH} deep."
     elif unclosed:
         advice = "Check the quotes, brackets and colons from here on."
     else:
@@ -124,12 +154,17 @@ def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> InputEr
     return InputError(f"{path}, line {number + 1}: {problem}. {advice}")
 
 
+class _NotAMappingError(Exception):
+    pass
+
+
 class _Builder:
     """Builds plain data from the parser's events, so that limits apply before anything is expanded."""
 
-    def __init__(self, path: Path, events: Iterator[Any], typed_keys: Collection[str]) -> None:
+    def __init__(self, path: Path, text: str, typed_keys: Collection[str]) -> None:
         self.path = path
-        self.events = events
+        self.events: Iterator[Any] = yaml.parse(text, Loader=_LOADER)
+        self.text_lines = re.split("[\n\x85\u2028\u2029]", text)
         self.typed_keys = typed_keys
         self.lines: dict[Place, int] = {}
         self.anchors: dict[str, list[Any]] = {}
@@ -138,7 +173,7 @@ class _Builder:
         self.aliased = 0
 
     def document(self) -> dict[str, Any]:
-        documents = []
+        documents: list[dict[str, Any]] = []
         for event in self.events:
             if isinstance(event, yaml.DocumentStartEvent):
                 first = self._next()
@@ -147,7 +182,7 @@ class _Builder:
                 if documents:
                     raise self._error(event, "a second document starts here. Keep one to a file.")
                 if not isinstance(value, dict):
-                    raise self._error(first, "the file must hold 'name: value' lines.")
+                    raise _NotAMappingError(self._error(first, "the file must hold 'name: value' lines."))
                 documents.append(value)
         if not documents:
             raise InputError(f"{self.path} is empty.")
@@ -179,7 +214,7 @@ class _Builder:
         if anchor:
             self.recordings.append([event])
         if isinstance(event, yaml.MappingStartEvent):
-            value: Any = self._mapping(place)
+            value: Any = self._mapping(place, braced=bool(event.flow_style))
         elif isinstance(event, yaml.SequenceStartEvent):
             value = self._sequence(place)
         else:
@@ -188,7 +223,7 @@ class _Builder:
             self.anchors[anchor] = self.recordings.pop()
         return value
 
-    def _mapping(self, place: Place) -> dict[str, Any]:
+    def _mapping(self, place: Place, *, braced: bool) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         inherited: dict[str, Any] = {}
         while not isinstance(event := self._next(), yaml.MappingEndEvent):
@@ -199,8 +234,12 @@ class _Builder:
             key = event.value
             if key in mapping:
                 raise self._error(event, f"{key!r} was already given on line {self.lines[*place, key]}.")
-            self.lines[*place, key] = event.start_mark.line + 1
-            value = self._value(self._next(), (*place, key))
+            self.lines[*place, key] = _line(event)
+            first = self._next()
+            # YAML reads {pay: 2,900} as a pay of 2 and an empty key "900".
+            if braced and isinstance(first, yaml.ScalarEvent) and not (first.value or first.style):
+                raise self._error(event, f"{key!r} has no value. Put text that holds ',' or '{{' in quotes.")
+            value = self._value(first, (*place, key))
             if key != "<<" or event.style:
                 mapping[key] = value
                 continue
@@ -213,7 +252,7 @@ class _Builder:
     def _sequence(self, place: Place) -> list[Any]:
         items: list[Any] = []
         while not isinstance(event := self._next(), yaml.SequenceEndEvent):
-            self.lines[*place, len(items)] = event.start_mark.line + 1
+            self.lines[*place, len(items)] = _line(event)
             items.append(self._value(event, (*place, len(items))))
         return items
 
@@ -221,13 +260,20 @@ class _Builder:
         text = event.value
         if event.style or event.tag:
             return text
+        end = event.end_mark
+        if text and _NUMBER_SIGN.match(self.text_lines[end.line], end.column):
+            raise self._error(event, "'#' starts a comment and would cut this text short. Put it in quotes.")
         if place and place[0] in self.typed_keys:
             return _typed(text)
         in_list = bool(place) and isinstance(place[-1], int)
         return None if not text or (text in _NULLS and not in_list) else text
 
     def _error(self, event: Any, message: str) -> InputError:
-        return InputError(f"{self.path}, line {event.start_mark.line + 1}: {message}")
+        return InputError(f"{self.path}, line {_line(event)}: {message}")
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
 
 
 def _typed(text: str) -> str | float | None:
