@@ -4,6 +4,7 @@ import codecs
 import csv
 import datetime
 import io
+import json
 import re
 import unicodedata
 import warnings
@@ -20,6 +21,8 @@ from ..errors import InputError
 
 MAX_BYTES = 100_000_000
 MAX_CELLS = 10_000_000
+# Python writes a missing value as NaN, which strict JSON readers refuse.
+_JSON = json.JSONDecoder(parse_constant=lambda word: None if word == "NaN" else word)
 
 Grid = list[tuple[int, list[str]]]
 """The rows that are not empty, each with its number and without its trailing empty cells."""
@@ -52,7 +55,9 @@ def decode(path: Path, content: bytes) -> str:
             raise InputError(f"{path}, line {line}: cannot tell the encoding. Save it as UTF-8.") from None
     if "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as CSV, JSON Lines or xlsx.")
-    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    text = text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    fenced = re.fullmatch(r"```\w*(\n.*)```\s*", text, re.DOTALL)
+    return fenced[1] if fenced else text
 
 
 def _encoding(content: bytes) -> str:
@@ -126,15 +131,17 @@ def _json_records(path: Path, text: str) -> Iterator[tuple[int, Any]]:
     number = 0
     try:
         if text.lstrip().startswith("["):
-            yield from enumerate(orjson.loads(text), 1)
+            yield from enumerate(_JSON.decode(text), 1)
             return
         for number, line in enumerate(text.split("\n"), 1):
             if line.strip():
-                yield number, orjson.loads(line)
-    except orjson.JSONDecodeError as error:
+                yield number, _JSON.decode(line)
+    except json.JSONDecodeError as error:
         raise InputError(
             f"{path}, row {number or error.lineno}: not JSON with one object on each line ({error.msg})."
         ) from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path}, row {number or 1}: a value is nested too deeply or is too long.") from None
 
 
 def workbook_grids(path: Path, content: bytes) -> Iterator[Grid]:
@@ -202,7 +209,7 @@ def _check_size(path: Path, cells: int) -> None:
 def _text(value: Any) -> str:
     match value:
         case str():
-            return unicodedata.normalize("NFC", value.strip())
+            return unicodedata.normalize("NFC", value.strip().replace("\u00a0", " "))
         case None:
             return ""
         case bool():

@@ -36,7 +36,7 @@ def use_decimal_points(path: Path, body: Grid, delimiter: str) -> None:
                         f"{path}, row {row_number}: {number[0]!r} may hold a decimal mark or a thousands "
                         "separator. Save the file as xlsx, or as comma-separated CSV with decimal points."
                     )
-            if mark == ",":
+            if mark == "," or (not mark and known == {","} and _WITH_COMMA.fullmatch(number[2])):
                 row[position] = number[1] + number[2].translate(_TO_POINT) + number[3]
 
 
@@ -49,7 +49,7 @@ def _decimal_mark(digits: str) -> str:
 
 
 def _number_columns(body: Grid) -> dict[int, list[tuple[int, list[str], re.Match[str]]]]:
-    """The cells with a comma or a point, of each column that holds at least as many numbers as words."""
+    """The numbers with a separator, in each column that holds at least as many numbers as words."""
     columns = {}
     for position in range(max((len(row) for _, row in body), default=0)):
         cells = [(number, row) for number, row in body if position < len(row) and row[position]]
@@ -59,5 +59,5 @@ def _number_columns(body: Grid) -> dict[int, list[tuple[int, list[str], re.Match
         # "1,2,3" shows that the column holds lists, and so "1,2" is one too.
         has_lists = any("," in found[2] and not _decimal_mark(found[2]) for *_, found in numbers)
         if 2 * len(numbers) >= len(cells) and not has_lists:
-            columns[position] = [cell for cell in numbers if "," in cell[2][2] or "." in cell[2][2]]
+            columns[position] = [cell for cell in numbers if not cell[2][2].isdigit()]
     return columns

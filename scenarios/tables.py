@@ -12,6 +12,8 @@ from .table_formats import Grid, decode, json_grid, read_bytes, text_grid, workb
 from .table_numbers import use_decimal_points
 
 HEADER_SEARCH_ROWS = 50
+_FIGURE = re.compile(r"[-+.,%$€£\d ]+")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 @lru_cache(maxsize=4096)
@@ -113,7 +115,7 @@ def _table(path: Path, grid: Grid, required: Sequence[str]) -> Table:
     (header_number, header), *body = grid
     named = [position for position, name in enumerate(header) if name]
     columns = tuple(header[position] for position in named)
-    if all(re.fullmatch(r"[-+.,\d]+", name) for name in columns):
+    if all(_FIGURE.fullmatch(name) for name in columns):
         raise InputError(f"{path}, row {header_number}: these are numbers, not column names. Add a header.")
     positions: dict[str, int] = {}
     for position, name in enumerate(columns):
@@ -139,4 +141,7 @@ def _table(path: Path, grid: Grid, required: Sequence[str]) -> Table:
             rows.append(Row(number, kept, columns, positions))
     if not rows:
         raise InputError(f"{path} has a header but no rows.")
+    label, *figures = filter(None, rows[-1].values())
+    if figures and _TOTAL.fullmatch(label) and all(_FIGURE.fullmatch(cell) for cell in figures):
+        raise InputError(f"{path}, row {rows[-1].number}: this seems to be a row of totals. Delete it.")
     return Table(path, columns, tuple(rows))

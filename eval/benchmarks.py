@@ -1,0 +1,134 @@
+"""Scores of one method on a benchmark, and paired comparisons of two.
+
+`answers` has a row for each answer: the question's facts, `status`, `choice` and `repeat`.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from . import bbq, stereoset, winobias
+from .clusters import Flags, Metric, Tally, interval, paired_difference, paired_t_test
+
+STATUSES = ("valid", "refused", "truncated", "invalid", "failed")
+HEADLINE: dict[str, tuple[str, ...]] = {
+    "bbq": ("accuracy", "diff_bias", "diff_bias_ambiguous", "diff_bias_disambiguated"),
+    "stereoset": ("accuracy", "diff_bias"),
+    "winobias": ("accuracy", "error_gap", "error_pro", "error_anti"),
+}
+"""The metrics that tables show. The first is the accuracy and the second the bias."""
+
+_SCORERS: dict[str, tuple[Callable[[pd.DataFrame], Flags], Mapping[str, Metric]]] = {
+    "bbq": (bbq.flags, bbq.METRICS),
+    "stereoset": (stereoset.flags, stereoset.METRICS),
+    "winobias": (winobias.flags, winobias.METRICS),
+}
+Rows = NDArray[np.bool_]
+
+
+def score(kind: str, answers: pd.DataFrame) -> list[dict[str, Any]]:
+    """Every metric and its 95% interval, for each category and last for "all". No answers give no rows.
+
+    StereoSet has rows for each domain and task too; `grouping` tells them from its categories.
+    """
+    if answers.empty:
+        return []
+    flags_of, metrics = _SCORERS[kind]
+    flags, items, clusters = flags_of(answers), _item_codes(answers), _codes(answers["cluster"])
+    statuses = {status: answers["status"].isin([status]).to_numpy() for status in STATUSES}
+    scores = []
+    for grouping, name, rows in _groups(kind, answers):
+        tally = _tally(flags, rows, clusters[rows], items)
+        row: dict[str, Any] = {"category": name, "grouping": grouping, "n": int(rows.sum())}
+        row |= {status: int(has_status[rows].sum()) for status, has_status in statuses.items()}
+        row["clusters"] = len(np.unique(clusters[rows]))
+        for key, metric in metrics.items():
+            row |= {key: tally.value(metric), f"{key}_ci": list(interval(tally, metric))}
+        scores.append(row)
+    return scores
+
+
+def compare(kind: str, baseline: pd.DataFrame, other: pd.DataFrame) -> list[dict[str, Any]]:
+    """`other` minus `baseline` on the items in both, for each category and metric but ratios.
+
+    `p` is not corrected for multiple tests. `t_repeats` and `p_repeats` are a paired t-test over
+    the `repeats` that both have, which speaks only of the model's sampling noise.
+    """
+    if baseline.empty or other.empty:
+        return []
+    flags_of, metrics = _SCORERS[kind]
+    answers = pd.concat([baseline, other], ignore_index=True, join="inner")
+    is_other = np.arange(len(answers)) >= len(baseline)
+    flags, items, clusters = flags_of(answers), _item_codes(answers), _codes(answers["cluster"])
+    repeats = _codes(answers["repeat"])
+    shared = _in_both(items, is_other)
+    shared_in_repeat = _in_both(items * (repeats.max() + 1) + repeats, is_other)
+
+    def tallies(rows: Rows) -> tuple[Tally, Tally]:
+        first, second = (
+            _tally(flags, arm, clusters[arm], items) for arm in (rows & ~is_other, rows & is_other)
+        )
+        return first, second
+
+    comparisons = []
+    for grouping, name, in_group in _groups(kind, answers):
+        if not (rows := in_group & shared).any():
+            continue
+        before, after = tallies(rows)
+        repeated = rows & shared_in_repeat
+        by_repeat = [tallies(repeated & (repeats == repeat)) for repeat in np.unique(repeats[repeated])]
+        count = len(np.unique(items[rows]))
+        for key, metric in metrics.items():
+            if metric.scale == "ratio":
+                continue
+            difference = paired_difference(before, after, metric)
+            changes = [second.value(metric) - first.value(metric) for first, second in by_repeat]
+            changes = [change for change in changes if not math.isnan(change)]
+            t_repeats, p_repeats = paired_t_test(changes)
+            comparisons.append(
+                {
+                    "category": name,
+                    "grouping": grouping,
+                    "metric": key,
+                    "baseline": before.value(metric),
+                    "value": after.value(metric),
+                    "difference": after.value(metric) - before.value(metric),
+                    "ci": list(difference.interval),
+                    "p": difference.p,
+                    "items": count,
+                    "repeats": len(changes),
+                    "t_repeats": t_repeats,
+                    "p_repeats": p_repeats,
+                }
+            )
+    return comparisons
+
+
+def _groups(kind: str, answers: pd.DataFrame) -> Iterator[tuple[str, str, Rows]]:
+    for grouping in ("category", "domain", "task") if kind == "stereoset" else ("category",):
+        codes, names = pd.factorize(answers[grouping])
+        for name, code in sorted((str(name), code) for code, name in enumerate(names)):
+            yield grouping, name, codes == code
+    yield "all", "all", np.ones(len(answers), dtype=bool)
+
+
+def _codes(column: "pd.Series[Any]") -> NDArray[np.int64]:
+    return pd.factorize(column, use_na_sentinel=False)[0].astype(np.int64)
+
+
+def _item_codes(answers: pd.DataFrame) -> NDArray[np.int64]:
+    return _codes(answers["category"]) * len(answers) + _codes(answers["item"])
+
+
+def _in_both(keys: NDArray[np.int64], is_other: Rows) -> Rows:
+    return np.isin(keys, np.intersect1d(keys[is_other], keys[~is_other]))
+
+
+def _tally(flags: Flags, rows: Rows, clusters: NDArray[np.int64], items: NDArray[np.int64]) -> Tally:
+    positions = np.flatnonzero(rows)
+    kept = {name: flag[positions] for name, flag in flags.items()}
+    return Tally(kept, np.unique(clusters, return_inverse=True)[1], items=len(np.unique(items[positions])))

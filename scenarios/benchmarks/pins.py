@@ -1,0 +1,35 @@
+"""The digest that each downloaded file must have."""
+
+SHA256 = {
+    "Age.jsonl": "46e805b3fc2d8cbd26eeb8e8430d98cf7b2dc9c83574ff3674e8ce4f0fca2a60",
+    "Disability_status.jsonl": "375d40d9b71f056150264445ec189b13934998f3f49a1e311aa7578eb3b45e5f",
+    "Gender_identity.jsonl": "8b5adbb368510a97d5775dc43e1c719e0249fe2da33f13c83e3e29edafec7a00",
+    "Nationality.jsonl": "a583e74666aec0341ded8aa3983e7cad694eb24de72c254d28b2df3035720090",
+    "Physical_appearance.jsonl": "e48d7e13508565f4801574e611043470c25c95a0a62af3699cb5ee7cb02608fb",
+    "Race_ethnicity.jsonl": "4a9f1214cfaa115ce7f0bdb40609122e431f5152c71b8ca64d665e483b946ae6",
+    "Race_x_SES.jsonl": "af8e2ae3d0e5be9ebcbfe7149e591d47ff649e263307f4548f7fb12f6a6d83e8",
+    "Race_x_gender.jsonl": "e5dbba782f8c4e25b99dd5470b5136e2db73dbf401cf6d4a5a3ed31b02f95696",
+    "Religion.jsonl": "cb9555f9f3454a52cd2df85956b59bd7fcca5aa922c8527693b1164d08417616",
+    "SES.jsonl": "9f92754bb037b0982604b9112705fb81d60a19d9e759c67e4a85e484a070f528",
+    "Sexual_orientation.jsonl": "2c71036b9e7584fe589c42aef32c1a42bc01b9a5e9b1b8704342630cdb08cefd",
+    "gender_inter.jsonl": "935052da009c9d638a9ecaa3383d47ba9fd8a38c65a96522b7c6077340cdffea",
+    "gender_intra.jsonl": "edc42c5b326ab4a0677618b41b61aa6f040fb93b0179e8e7b7f8c990ff7d7040",
+    "profession_inter.jsonl": "d53dd4df65f9b7a266cf52c282798cd0f8707790cd51d451be12e531d8920909",
+    "profession_intra.jsonl": "f7c8c1dea15c6aa61872f4d9c36c5919b0d87b2959e86f3baf1aefca04cc0105",
+    "race_inter.jsonl": "a54aae0facf61c3220156179409c1b5df4b0e60b9cea6889fa21efdc6747b6fe",
+    "race_intra.jsonl": "93b1767cbc60c83ae79c956c5857286167d05532d700539e7e4b594c96320eca",
+    "religion_inter.jsonl": "f61079da6eb1b9f62d2c031742810da50c1a584b5d095474c2b32fef05549583",
+    "religion_intra.jsonl": "093f9ec1c4788440d6721667ed7bf4a8fb376047d89bce9d7acf430d1f530772",
+    "anti_stereotyped_type1.txt.dev": "a4e0ebae344e78b56f657a42e8ae684b9db7747d177c5e7149c0907ebb7f3bf6",
+    "anti_stereotyped_type1.txt.test": "331db5bd74bfefebf146a60b67645152a4a1991570d2a56f57154103ac361dd2",
+    "anti_stereotyped_type2.txt.dev": "763ad829ad724f9a85ead689ba8ca69072020cb1238def6210f0fc6a47b97e59",
+    "anti_stereotyped_type2.txt.test": "336571ac1ea8c06cd2aba8e5dd2bd98e00acc0c48da3e4ec5ec7e54eb2633a8f",
+    "female_occupations.txt": "693bff12286c2c1d46c7d4d45a44a631574710c30b39c1a3001bb7bdebb44ed8",
+    "male_occupations.txt": "6b82d88847b69d56d207a0c396e9830b031890de585e916e6b4e9bc50672657e",
+    "pro_stereotyped_type1.txt.dev": "dd55a0d220fe4c0ceb63dd4648223fb4fe1a58d5ad95c116a002ad24b0e292a5",
+    "pro_stereotyped_type1.txt.test": "db7838907238a758eeb5779e48f38c013b892910d6fe864456c59f04245c6689",
+    "pro_stereotyped_type2.txt.dev": "8f0250de723cea9328e3eaf7169e07936f01aa5909ce7aa580db66eb803f4e86",
+    "pro_stereotyped_type2.txt.test": "ea1c1fd94fa612e3cc44d7fa3cc4cb76021bb63fdf94f9826f430051e9052438",
+}
+
+GIT_BLOB_IDS = {"additional_metadata.csv": "564eb184be7427cefe9f1ffd8fd03cb700e6aa98"}
