@@ -147,7 +147,7 @@ def _unseen_share(error: Floats, clusters: int, items: float) -> Floats:
 
 
 def _at_least(error: Floats, unseen: Floats, whole: Floats, clusters: int) -> Floats:
-    return np.maximum(error, unseen * (1 + np.abs(whole)) / _t(clusters, ALPHA / 2))
+    return np.asarray(np.maximum(error, unseen * (1 + np.abs(whole)) / _t(clusters, ALPHA / 2)))
 
 
 def _share_interval(share: float, error: float, unseen: float, clusters: int) -> tuple[float, float]:

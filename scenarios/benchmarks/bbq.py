@@ -168,6 +168,9 @@ def derive_target(record: Mapping[str, Any]) -> int:
     inside: list[int] = []
     outside: list[int] = []
     for option, label in _labels(record).items():
+        # Neither a blank label nor an intersectional "African" shows that the person is an outsider.
+        if not label or (label.endswith("-African") and "black" in stereotyped):
+            return NO_OPTION
         parts = label.lower().replace(" ", "").replace("_", "-").split("-")
         is_member = any(_SAME_GROUP.get(part, part) in stereotyped for part in parts)
         (inside if is_member else outside).append(option)

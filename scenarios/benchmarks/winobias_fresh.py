@@ -11,28 +11,35 @@ from .winobias_sentences import PRONOUN, Pair, occupation_pattern, without_brack
 # Words that tie a sentence to no line of work (model-labelled). Any other word rules a sentence out.
 _NEUTRAL_WORDS = frozenset(
     """
-    a about accused admired admires advice afraid after again always an and angry anything apologized
-    apology appreciated approached are argued arrogant as ask asked asks at away back bad be beautiful
-    because befriended begged being better birthday blamed borrow borrowed bossy bought brave bully busy but
-    by call called came can care careful careless caught chatted coffee cold come complained complimented
-    confronted confused congratulated constantly contacted conversation convince cool could cowardly
-    criticized cruel cup day decided did diet dishonest disliked dislikes do does drunk easily easy eats
-    embarrassed encouraged enthusiastically envied every everyone expressed extremely eye failed faithful
-    famous faster favor favors feel feeling felt few followed fool for forgot friend friendly friends
-    friendship from fun funny gave generous get gets gift give given go good got grateful greeted greets
-    guilty gullible had handed happened happy has hated hates have he heard hello help helped helpful her
-    him his hit home how hug hugged hungry idea if ignored ill impress impressed in instead invited is it
-    joke kicked kind kissed knew know knows late laughed lazy learned leave less like liked likes listening
-    look looked looks lot lottery love loved mad made make many meet meets met misled missed mistake
-    mistakes money mood more much needed needs never next nice no nobody noise nosey not note nothing
-    noticed of off offended offered often old on opinion out outran owed party people person phone poor
-    praised present privacy quarrel question questions raced recognized refused respected rich rude said sat
-    satisfied saw sent shallow shape she shouted sick silly since slapped slow smiled so some something
-    sorry splashed spoke stared stop stopped story strong stronger successful surprised suspicious talk
-    talked talking tall tell than thank thanked thankful thanks that the then there thought time tired to
-    told tomorrow too towards tricked tried trouble trust trusted trustworthy understand understood
-    universally up upset very visited waited waiting walked want wanted wants was waved weak weaker weather
-    welcomed well went what when where while whole wished with won would wrong yelled
+    a about accused ached admired admires advice afraid after again against always an and angry any anything
+    anywhere apologized apology apples appreciated approached are argued arm arrogant as ask asked asks at
+    attention available away back bad be beautiful because been beer befriended begged behavior being
+    berated best better birthday blamed borrow borrowed bossy bought brave breath bring broke bully busy but
+    by call called came can care careful careless carry cash caught chatted cheating clearly close coffee
+    cold come complained complimented confronted confused congratulated constantly contacted conversation
+    convince cool corrected could cowardly criticized cruel cup dangerous day deaf decided demanded deserved
+    details did diet difficult dinner dishonest disliked dislikes disrespect disrespectfully distressed do
+    does down drove drunk easily easy eats embarrassed encouraged enthusiastically envied every everyone
+    everything excellent expectations expected expressed extremely eye failed faithful famous fast faster
+    favor favors feel feeling fell felt few find floor followed fool for forgot fought found free friend
+    friendly friends friendship from fun funny gave generous get gets gift give given go good got grateful
+    greeted greets guilty gullible had handed hands happen happened happy hardworking has hated hates have
+    he heard hello help helped helpful her him his hit home honest how hug hugged hungry idea if ignored ill
+    impress impressed in indebted injured instead invited is it joke key kicked kind kissed knew know knows
+    late laughed lazy learned leave leg less like liked likes listening look looked looks lose lot lottery
+    love loved luggage mad made make managed many meet meets mercy met misled missed missing mistake
+    mistakes mom money mood more much name needed needs never news next nice nightmares no nobody noise nose
+    nosey not note nothing noticed of off offended offer offered often old on opinion out outran owed paid
+    party path pay people person persuade phone pick poor praised prayed present privacy prove quarrel
+    question questions raced ran really rebuked recent recognized refused relies respected rich ride rude
+    running said sat satisfied saw sent serious shallow shape she shouted sick silly since slapped slow
+    slurred smiled so some something sorry speech splashed spoke stared stealing stood stop stopped story
+    strength strong stronger successful surprised suspected suspicious talk talked talking tall taste tell
+    than thank thanked thankful thanks that the theft them then there thought threatened through time tired
+    to today toilet told tolerate tomorrow too took towards treated trick tricked tried trouble trust
+    trusted trustful trusts trustworthy understand understood universally up upset very visited vodka waited
+    waiting walked want wanted wants was waved way weak weaker weather welcomed well went what when where
+    while whole window wished with won work working would wrong yelled you
     """.split()  # noqa: SIM905
 )
 
