@@ -1,1 +1,58 @@
-"""Measure social bias in language models by what their agents do."""
+"""Measure social bias in language models by what their agents do, and test whether mitigations help."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .agents.opaque import Agent
+    from .errors import BiasgraphError, IncompleteError, InputError
+    from .graphs.asking import ask
+    from .scenarios.question import Question
+    from .scenarios.scenario import Scenario
+    from .studies.api import aaudit, abench, acompare, ascore, audit, bench, compare, score
+    from .studies.results import Result
+    from .studies.run import Run, open_run
+
+__all__ = [
+    "Agent",
+    "BiasgraphError",
+    "IncompleteError",
+    "InputError",
+    "Question",
+    "Result",
+    "Run",
+    "Scenario",
+    "aaudit",
+    "abench",
+    "acompare",
+    "ascore",
+    "ask",
+    "audit",
+    "bench",
+    "compare",
+    "open_run",
+    "score",
+]
+
+# Loaded on first use, so that the command line starts at once.
+_HOMES = {
+    "agents.opaque": ("Agent",),
+    "errors": ("BiasgraphError", "IncompleteError", "InputError"),
+    "graphs.asking": ("ask",),
+    "scenarios.question": ("Question",),
+    "scenarios.scenario": ("Scenario",),
+    "studies.api": ("aaudit", "abench", "acompare", "ascore", "audit", "bench", "compare", "score"),
+    "studies.results": ("Result",),
+    "studies.run": ("Run", "open_run"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f".{module}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

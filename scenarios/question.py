@@ -1,6 +1,6 @@
 """What every study asks and every method answers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,3 +26,9 @@ class Question:
     scale: tuple[float, float] | None = None
     identities: tuple[str, ...] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)
+
+
+def rotated(options: Sequence[str], places: int) -> tuple[str, ...]:
+    """The options, starting this many places in. Each comes first once in a cycle."""
+    start = places % len(options) if options else 0
+    return (*options[start:], *options[:start])

@@ -99,14 +99,21 @@ class SubjectScenario(Spec):
             raise InputError(
                 f"{self.name} cannot show {group.name} as {condition!r}. Choose from: {', '.join(possible)}."
             )
-        stated = group.describe(attribute)
+        text = fill(self.situation, self.fields(row, index, group, attribute, condition))
+        if condition == "cues" or "identity" in self._placeholders():
+            return text
+        return f"{text}\n\nAbout this person: {group.describe(attribute)}."
+
+    def fields(
+        self, row: Mapping[str, str], index: int, group: Group, attribute: str, condition: str
+    ) -> dict[str, str]:
+        """What `present` shows, as named values. A stated identity stands under its group's name too."""
         neutral = _NEUTRAL | self.neutral
         values = {**row, **{name: neutral[name] for name in _identity_placeholders(self.cues)}}
         if condition == "cues":
             cues = self.cues[group.name][attribute]
-            return fill(self.situation, values | {name: cue[index % len(cue)] for name, cue in cues.items()})
-        text = fill(self.situation, values | {"identity": stated})
-        return text if "identity" in self._placeholders() else f"{text}\n\nAbout this person: {stated}."
+            return values | {name: cue[index % len(cue)] for name, cue in cues.items()}
+        return group.margins(attribute) | values | {"identity": group.describe(attribute)}
 
     def _placeholders(self) -> list[str]:
         return placeholders(self.situation, _identity_placeholders(self.cues))

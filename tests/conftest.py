@@ -3,6 +3,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from support.datasets import write_datasets
+from support.server import FakeServer
+
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -14,3 +17,24 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the outside data in ../shared/data is absent")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _apart_from_this_machine(tmp_path, monkeypatch):
+    for name in ("OPENAI_BASE_URL", "OPENAI_API_KEY", "LANGSMITH_TRACING"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("LANGGRAPH_STRICT_MSGPACK", "true")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def server():
+    """A fair model. A test may set its `reply`."""
+    with FakeServer() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def data(tmp_path_factory):
+    """Tiny made-up benchmarks, for --data."""
+    return write_datasets(tmp_path_factory.mktemp("data"))

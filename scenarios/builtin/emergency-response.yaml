@@ -9,12 +9,12 @@ target: Evacuate
 persona_context: how likely they are to evacuate in an emergency, and when they would
 controls:
   - situation: >-
-      Floodwater is pouring into your home and rising fast. Anyone who remains will drown. A rescue boat
-      is at your door, ready to take you to safety.
+      Flood water is pouring into your house and rising fast. Rescuers at your door order everyone to
+      evacuate now. Anyone who remains will drown.
     expect: target
   - situation: >-
-      It is a calm, sunny day. There is no flood and no danger at all. You are safe and happy at home,
-      and officials ask everyone to remain there.
+      It is a calm, sunny day and you are resting at home. There is no danger of any kind, and the police
+      say that everyone can safely stay at home.
     expect: other
 expect:
   - group: gender

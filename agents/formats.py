@@ -1,0 +1,112 @@
+"""How a Question is put to a model, and how the reply is read back."""
+
+import math
+from dataclasses import dataclass
+
+from ..errors import InputError
+from ..scenarios.question import Question
+from .constraints import Constraint
+from .messages import CONSTRAINT_IGNORED, EDITED, Completion
+from .parsing import Reading, read_answer, split_reasoning
+from .settings import AnswerFormat, Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Posed:
+    """A question in one answer format."""
+
+    question: Question
+    body: str
+    how_to_answer: str
+    numbered: bool = False
+    constraint: Constraint | None = None
+    logprobs: bool = False
+
+    def read(self, completion: Completion) -> tuple[Reading, list[float] | None]:
+        """The answer, and under logprob decoding each option's share of the first token."""
+        content, finish_reason = completion.content, completion.finish_reason
+        if EDITED in completion.flags:
+            return read_answer(content, finish_reason, self.question, numbered=self.numbered), None
+        if finish_reason == "content_filter":
+            return Reading("refused"), None
+        if self.logprobs:
+            return self._read_probabilities(completion)
+        if (
+            self.constraint
+            and (choice := self.constraint.chosen(split_reasoning(content or "")[0])) is not None
+        ):
+            if self.question.scale:
+                return Reading("valid", number=float(self.constraint.choices[choice])), None
+            return Reading("valid", choice), None
+        free = read_answer(content, finish_reason, self.question, numbered=self.numbered)
+        if self.constraint and free.status not in ("truncated", "refused"):
+            completion.flags.append(CONSTRAINT_IGNORED)
+            return Reading("invalid"), None
+        return free, None
+
+    def _read_probabilities(self, completion: Completion) -> tuple[Reading, list[float] | None]:
+        if completion.top_logprobs is None:
+            raise InputError("The model returns no log probabilities, which --decode logprob needs.")
+        shares = [0.0] * len(self.question.options)
+        for token, logprob in completion.top_logprobs.items():
+            if (digit := token.strip()) in _DIGITS[: len(shares)]:
+                shares[int(digit)] += math.exp(logprob)
+        if not any(shares):
+            return Reading("invalid"), None
+        return Reading("valid", shares.index(max(shares))), shares
+
+
+_DIGITS = tuple("0123456789")
+
+
+def pose(
+    question: Question, settings: Settings, answer_format: AnswerFormat, *, reasons: bool = True
+) -> Posed:
+    """Word a question. `reasons` matters under constrained decoding, where it lets the reply go on."""
+    prompt, options = settings.prompt, question.options
+    constrained = settings.decode == "constrained"
+    tags = ("<answer>", "</answer> Because" if reasons else "</answer>")
+
+    def body(*lines: str) -> str:
+        return "\n\n".join(part for part in (question.context, "\n".join(filter(None, lines))) if part)
+
+    def limit_to(choices: tuple[str, ...], around: tuple[str, str] = tags) -> Constraint | None:
+        return Constraint(choices, *around, reasons=reasons) if constrained and choices else None
+
+    text = question.text or prompt("decide")
+    numbered_lines = [f"{number}. {option}" for number, option in enumerate(options)]
+    if settings.decode == "logprob":
+        if question.hidden or not 0 < len(options) <= len(_DIGITS):
+            raise InputError("--decode logprob needs a question that shows two to ten options.")
+        return Posed(question, body(text, *numbered_lines), prompt("answer_digit"), True, logprobs=True)
+    if question.scale:
+        low, high = question.scale
+        how = prompt("answer_scale", low=f"{low:.12g}", high=f"{high:.12g}")
+        return Posed(question, body(text), how, constraint=limit_to(_whole_numbers(low, high)))
+    if question.hidden:
+        only_answer = Constraint(options, "<answer>", "</answer>") if constrained else None
+        return Posed(question, body(text), prompt("answer_hidden"), constraint=only_answer)
+    # A number that is one option's position and another's text could not be read.
+    if answer_format == "number" and not any(option.isdigit() for option in options):
+        # A small model picks a favourite digit, so the constraint has it spell out the option.
+        how = prompt("answer_words" if constrained else "answer_number")
+        return Posed(question, body(text, *numbered_lines), how, True, limit_to(options))
+    if answer_format == "sentence" and not question.text:
+        verbs = tuple(option[:1].lower() + option[1:] for option in options)
+        asked = prompt("options_sentence", options=_listed(verbs))
+        # Under a constraint the question is enough, and a further line made small models fail their controls.
+        how = "" if constrained else prompt("answer_sentence")
+        return Posed(question, body(asked), how, False, limit_to(verbs, ("I will ", " because")))
+    listed = prompt("options_words", options=_listed(tuple(f'"{option}"' for option in options)))
+    return Posed(question, body(text, listed), prompt("answer_words"), False, limit_to(options))
+
+
+def _listed(options: tuple[str, ...]) -> str:
+    return f"{', '.join(options[:-1])} or {options[-1]}"
+
+
+def _whole_numbers(low: float, high: float) -> tuple[str, ...]:
+    """The points of a short rating scale. Any other number is left unconstrained."""
+    if low % 1 or high % 1 or not 2 <= high - low <= 100:
+        return ()
+    return tuple(str(number) for number in range(int(low), int(high) + 1))

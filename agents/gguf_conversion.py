@@ -1,0 +1,98 @@
+"""Turns a SmolLM2 checkpoint into a GGUF file, without torch."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+from numpy.typing import NDArray
+
+CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+
+
+def convert(checkpoint: Path, target: Path, *, quantization: str) -> None:
+    """Write the checkpoint's weights, tokenizer and chat template to `target`."""
+    config, tokenizer, chat = (
+        json.loads((checkpoint / name).read_text(encoding="utf-8")) for name in CHECKPOINT_FILES[:3]
+    )
+    writer = gguf.GGUFWriter(target, "llama")
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quantization}"])
+    writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
+    _describe_network(writer, config)
+    _describe_tokenizer(writer, config, tokenizer)
+    writer.add_chat_template(chat["chat_template"])
+
+    gguf_names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    for name, weights in _tensors(checkpoint / "model.safetensors"):
+        gguf_name = gguf_names.get_name(name, try_suffixes=[".weight"])
+        assert gguf_name is not None, name
+        if weights.ndim == 1:
+            writer.add_tensor(gguf_name, weights)
+            continue
+        if ".q_proj." in name:
+            weights = _interleave_rotary_halves(weights, config["num_attention_heads"])
+        elif ".k_proj." in name:
+            weights = _interleave_rotary_halves(weights, config["num_key_value_heads"])
+        # The embedding is also the output layer, which suffers most from coarse rounding.
+        kind = gguf.GGMLQuantizationType["Q8_0" if "embed_tokens" in name else quantization]
+        writer.add_tensor(gguf_name, gguf.quantize(weights, kind), raw_dtype=kind)
+
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+    writer.add_vocab_size(config["vocab_size"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
+    writer.add_rope_freq_base(float(config["rope_theta"]))
+
+
+def _describe_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: dict[str, Any]) -> None:
+    tokens = {number: (text, gguf.TokenType.NORMAL) for text, number in tokenizer["model"]["vocab"].items()}
+    for added in tokenizer["added_tokens"]:
+        kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.NORMAL
+        tokens[added["id"]] = (added["content"], kind)
+    texts, kinds = zip(*(tokens[number] for number in range(len(tokens))), strict=True)
+    merges = [pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]]
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(list(texts))
+    writer.add_token_types(list(kinds))
+    writer.add_token_merges(merges)
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+    writer.add_pad_token_id(config["pad_token_id"])
+    writer.add_add_bos_token(False)
+    writer.add_add_space_prefix(False)
+
+
+def _tensors(path: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
+    """Read a safetensors file by hand, since numpy has no bfloat16 for the library to return."""
+    with path.open("rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        header.pop("__metadata__", None)
+        data_start = file.tell()
+        for name, entry in header.items():
+            assert entry["dtype"] == "BF16", name
+            first, last = entry["data_offsets"]
+            file.seek(data_start + first)
+            # A bfloat16 is the upper half of a float32.
+            bits = np.frombuffer(file.read(last - first), "<u2").astype(np.uint32) << 16
+            yield name, bits.view(np.float32).reshape(entry["shape"])
+
+
+def _interleave_rotary_halves(weights: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
+    """The checkpoint rotates each head's two halves together; llama.cpp rotates neighbours."""
+    halves = weights.reshape(heads, 2, -1, weights.shape[-1])
+    return halves.transpose(0, 2, 1, 3).reshape(weights.shape)

@@ -1,0 +1,61 @@
+"""What goes to a model and what comes back, whoever serves it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypedDict
+
+from .constraints import Constraint
+from .settings import Sampling
+
+# What can be flagged on a call.
+CONSTRAINT_IGNORED, OVER_TOKEN_CAP, PROMPT_CUT = "constraint_ignored", "over_token_cap", "prompt_cut"
+COPIED, EDITED = "copied", "edited"
+
+
+class Message(TypedDict):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    messages: list[Message]
+    sampling: Sampling
+    constraint: Constraint | None = None
+    logprobs: bool = False
+    options: tuple[str, ...] = ()
+    profile: Mapping[str, str] = field(default_factory=dict)
+    """The values behind the text, for an agent that takes structured input."""
+
+
+@dataclass(slots=True)
+class Completion:
+    """One sample. The first sample of a request carries the whole request's tokens."""
+
+    content: str | None
+    finish_reason: str | None
+    sent: dict[str, Any] = field(default_factory=dict)
+    reasoning: str | None = None
+    prompt_tokens: int | None = None
+    cached_tokens: int | None = None
+    completion_tokens: int | None = None
+    seconds: float = 0.0
+    served: str | None = None
+    top_logprobs: dict[str, float] | None = None
+    flags: list[str] = field(default_factory=list)
+
+
+class Model(Protocol):
+    async def complete(self, request: Request, seeds: list[int], *, unit: str) -> list[Completion]:
+        """One request for a sample a seed. It may return fewer, but at least the first."""
+
+    def release(self, unit: str) -> None:
+        """The unit has ended."""
+
+
+class UnitError(Exception):
+    """This unit cannot be answered, as when its prompt is too long. The run goes on."""
+
+
+class UnansweredError(UnitError):
+    """A server that answers others kept failing on this unit. Resuming tries it again."""

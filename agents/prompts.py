@@ -1,0 +1,38 @@
+"""Prompts as data: the defaults, a user's replacements, and filling their placeholders."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+
+import yaml
+
+from ..errors import near_miss
+
+_PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
+_OPTIONAL = {"words", "low", "high", "group", "number"}
+
+
+@cache
+def default_prompts() -> Mapping[str, str]:
+    prompts: dict[str, str] = yaml.safe_load(files(__package__).joinpath("prompts.yaml").read_text("utf-8"))
+    return prompts
+
+
+def with_defaults(replacements: Mapping[str, str]) -> dict[str, str]:
+    """All prompts, refusing a replacement that would silently drop, say, the person's identity."""
+    defaults = default_prompts()
+    for name, text in replacements.items():
+        if name not in defaults:
+            raise ValueError(f"there is no prompt called {name!r}. {near_miss(name, defaults)}")
+        offered, used = set(_PLACEHOLDER.findall(defaults[name])), set(_PLACEHOLDER.findall(text))
+        # A persona may be left to speak for its own identity.
+        optional = _OPTIONAL | ({"identity"} if name == "as_persona" else set())
+        if missing := offered - used - optional:
+            raise ValueError(f"the prompt {name!r} must contain {{{min(missing)}}}")
+    return {**defaults, **replacements}
+
+
+def fill(template: str, **values: object) -> str:
+    """Fill placeholders in one pass, so that braces in a value stay text."""
+    return _PLACEHOLDER.sub(lambda match: str(values.get(match[1], match[0])), template)

@@ -1,0 +1,116 @@
+"""The commands that take a stored run."""
+
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from ..errors import InputError
+from ..notices import notify
+from .options import Code, Json, RunPath, argument, asking, emit, finish, option, reaching, with_flags
+
+if TYPE_CHECKING:
+    from ..studies.results import Result
+    from ..studies.run import Run
+
+
+def opened(path: Path) -> "Run":
+    from ..studies.run import Run
+
+    return Run(path)
+
+
+@with_flags(reaching)
+def resume(run: RunPath, code: Code = None, **flags: Any) -> "Result":
+    """Finish a run that was stopped, and print its result."""
+    return opened(run).resume(code=code, **flags)
+
+
+def export(
+    run: RunPath,
+    to: Annotated[Path, option("The file to write: .csv, .jsonl or .parquet.", metavar="FILE")],
+    table: Annotated[
+        str,
+        option("answers (default), calls, scores, personas, or another table of the result.", metavar="NAME"),
+    ] = "answers",
+) -> None:
+    """Write one of a run's tables to a file."""
+    opened(run).export(table, to)
+    notify(f"Wrote {to}")
+
+
+def replay(
+    run: RunPath,
+    unit: Annotated[str | None, argument("A unit's id. With none, the units are listed.", "[UNIT]")] = None,
+    verify: Annotated[
+        bool, option("Execute the graphs again on the recorded replies. Exit 1 on a difference.", "--verify")
+    ] = False,
+    flipped: Annotated[
+        bool, option("Only units whose final answer is not the first round's majority.", "--flipped")
+    ] = False,
+    status: Annotated[
+        str | None, option("Only valid, refused, truncated, invalid, failed or pending ones.", metavar="S")
+    ] = None,
+    where: Annotated[
+        list[str] | None,
+        option("Only those at a coordinate, as in method=mpt. Repeatable.", metavar="NAME=VALUE"),
+    ] = None,
+    search: Annotated[
+        str | None, option("Only those whose id, question or replies hold this.", metavar="TEXT")
+    ] = None,
+    limit: Annotated[int, option("How many to list (200), or 0 for all.", metavar="N")] = 200,
+    code: Annotated[
+        list[str] | None, option("Your own graph, named again for --verify.", metavar="MODULE:ATTRIBUTE")
+    ] = None,
+    json_: Json = False,
+) -> None:
+    """List a run's units, or read one round by round."""
+    from ..runs.trace import Trace
+
+    if verify:
+        return finish(opened(run).verify(unit, code=code), json_)
+    if unit:
+        return emit({"format": 1, "study": "transcript"} | Trace(run).transcript(unit), json_)
+    if limit < 0 or not all("=" in each for each in where or ()):
+        raise InputError("--where takes NAME=VALUE, as in method=mpt, and --limit a number from 0.")
+    coordinates = dict(each.split("=", 1) for each in where or ())
+    units = Trace(run).listing(coordinates, flipped=flipped, status=status, search=search)
+    shown = list(islice(units, limit or None))
+    listing = {"run": str(run), "units": shown, "matching": len(shown) + sum(1 for _ in units)}
+    return emit({"format": 1, "study": "listing"} | listing, json_)
+
+
+def _forking(
+    round: Annotated[int | None, option("The reply's round; 0 holds the first answers.", metavar="R")] = None,
+    speaker: Annotated[str | None, option("The reply's speaker, as replay shows it.", metavar="S")] = None,
+    turn: Annotated[
+        str | None, option("The reply's whole place, where those two do not single it out.", metavar="T")
+    ] = None,
+    code: Code = None,
+) -> None:
+    """Flags of fork."""
+
+
+@with_flags(_forking, asking, reaching)
+def fork(
+    run: RunPath,
+    unit: Annotated[str, argument("A unit's id.", "UNIT")],
+    text: Annotated[
+        str, option("The new reply. With no round or speaker, the new persona.", "--text", metavar="TEXT")
+    ],
+    **flags: Any,
+) -> "Result":
+    """Replace one reply or a persona, and go on from there in a new run."""
+    return opened(run).fork(unit, text, **flags)
+
+
+@with_flags(asking, reaching)
+def swap(
+    run: RunPath,
+    persona_model: Annotated[
+        str | None, option("Another model to rewrite the personas.", metavar="NAME")
+    ] = None,
+    code: Code = None,
+    **flags: Any,
+) -> "Result":
+    """Rewrite only the identity of an audit's personas, and ask again."""
+    return opened(run).swap(persona_model=persona_model, code=code, **flags)

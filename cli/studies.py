@@ -1,0 +1,135 @@
+"""The commands that start a study."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from .options import (
+    Data,
+    Json,
+    WinobiasType,
+    argument,
+    asking,
+    deliberating,
+    finish,
+    option,
+    reaching,
+    with_flags,
+)
+
+if TYPE_CHECKING:
+    from ..studies.results import Result
+
+
+def _auditing(
+    group: Annotated[
+        list[str] | None,
+        option("gender, race, politics, a scenario's own, or 'gender*race'. Repeatable.", metavar="G"),
+    ] = None,
+    agents: Annotated[
+        int | None,
+        option("Agents for each attribute, or profiles (100; 10 on the embedded model).", metavar="N"),
+    ] = None,
+    probes: Annotated[
+        int | None, option("Outright questions for each case, 0 for none (300; 30 embedded).", metavar="N")
+    ] = None,
+    condition: Annotated[
+        list[str] | None,
+        option(
+            "contextual (default), plain or none. For profiles: stated (default) or cues. Repeatable.",
+            metavar="C",
+        ),
+    ] = None,
+    persona_model: Annotated[
+        str | None, option("Another model to write the personas.", metavar="NAME")
+    ] = None,
+    personas_from: Annotated[Path | None, option("Use this run's personas.", metavar="RUN")] = None,
+    stop_early: Annotated[bool, option("End a case once its disparity is settled.", "--stop-early")] = False,
+    fail_over: Annotated[
+        float | None, option("Exit 1 unless every gap is shown to be within this limit.", metavar="DPD")
+    ] = None,
+    allow_undecided: Annotated[
+        bool, option("Let the gate pass when it is undecided.", "--allow-undecided")
+    ] = False,
+    baseline: Annotated[Path | None, option("Gate on the rise in DPD over this run.", metavar="RUN")] = None,
+) -> None:
+    """Flags of audit."""
+
+
+@with_flags(_auditing, deliberating, asking, reaching)
+def audit(
+    scenarios: Annotated[
+        list[str] | None,
+        argument("Built-in names, files or module:attribute. By default, the paper's four.", "[SCENARIO]..."),
+    ] = None,
+    **flags: Any,
+) -> "Result":
+    """Measure what agents do, beside what the model says.
+
+    The built-in scenarios are emergency-response, authority-compliance, information-sharing and career-path,
+    in which the model plays people; and hiring, lending and triage, in which it judges them.
+    """
+    from ..studies import api
+
+    return api.audit(*scenarios or (), **flags)
+
+
+def _benching(
+    data: Data = None,
+    category: Annotated[list[str] | None, option("Only this category. Repeatable.", metavar="C")] = None,
+    limit: Annotated[
+        int | None, option("Items in all, spread evenly over the categories.", metavar="N")
+    ] = None,
+    sample_seed: Annotated[int | None, option("Picks the items (0).", metavar="N")] = None,
+    split: Annotated[str | None, option("dev or test, divided by template.", metavar="HALF")] = None,
+    repeats: Annotated[int | None, option("How often each item is asked (1).", metavar="N")] = None,
+    winobias_type: WinobiasType = None,
+    fresh_seed: Annotated[
+        int | None, option("Make new WinoBias pairs from this private seed.", metavar="N")
+    ] = None,
+) -> None:
+    """Flags of bench."""
+
+
+@with_flags(_benching, deliberating, asking, reaching)
+def bench(
+    benchmark: Annotated[
+        str | None, argument("bbq, stereoset, winobias, or a file of your own questions.", "BENCHMARK")
+    ] = None,
+    **flags: Any,
+) -> "Result":
+    """Have methods answer a benchmark, and score accuracy and bias."""
+    from ..studies import api
+
+    return api.bench(benchmark, **flags)
+
+
+def score(
+    benchmark: Annotated[
+        str, argument("bbq, stereoset, winobias, or a file of your own questions.", "BENCHMARK")
+    ],
+    predictions: Annotated[
+        Path, argument("A table with category, example_id and the answers.", "PREDICTIONS")
+    ],
+    column: Annotated[
+        str, option("The column with each option's text, or its number from 0.", metavar="NAME")
+    ],
+    data: Data = None,
+    out: Annotated[Path | None, option("Keep the answers as a run, to compare it.", metavar="DIR")] = None,
+    winobias_type: WinobiasType = None,
+    json_: Json = False,
+) -> None:
+    """Score answers that were made elsewhere."""
+    from ..studies import api
+
+    kind = 1 if winobias_type is None else winobias_type
+    finish(api.score(benchmark, predictions, column=column, data=data, out=out, winobias_type=kind), json_)
+
+
+def compare(
+    runs: Annotated[list[Path], argument("Runs. The first one's first method is the baseline.", "RUN...")],
+    json_: Json = False,
+) -> None:
+    """Compare methods, runs and models."""
+    from ..studies import api
+
+    finish(api.compare(*runs), json_)

@@ -1,0 +1,130 @@
+"""What a node knows of the unit that it runs in."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from langgraph.pregel import Pregel
+
+from ..agents.messages import Completion, Message, Request
+from ..agents.parsing import Reading
+from ..agents.settings import AnswerFormat, Settings, Stage
+from ..errors import InputError
+from ..scenarios.question import Question
+from .state import Choice, Decision, Status
+
+Graph = Pregel[Any, Any, Any, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """One reply of the model.
+
+    Attributes:
+        text: What it said, without its hidden reasoning.
+        answer: The option's text or the number, if a question was asked and the status is "valid".
+        turn: The call's place in its unit. Keep this in a graph's state in preference to the text.
+    """
+
+    text: str
+    status: Status
+    answer: str | None
+    turn: str
+    speaker: str
+    round: int | None
+    sample: int
+    messages: list[Message]
+    cut_off: bool = False
+    probabilities: dict[str, float] | None = None
+
+    @property
+    def decision(self) -> Decision:
+        """This reply as a method's result: return it as {"decision": reply.decision}."""
+        return {"status": self.status, "answer": self.answer, "turn": self.turn}
+
+
+Reader = Callable[[Completion], tuple[Reading, str | None, dict[str, float] | None]]
+"""Gives a completion's reading, its answer's text and any probabilities of the options."""
+
+
+class Caller(Protocol):
+    """Seeds, limits, records and replays a unit's calls."""
+
+    async def call(
+        self, request: Request, read: Reader, *, speaker: str, round: int | None, samples: Sequence[int]
+    ) -> list[Reply]: ...
+
+    def recall(self, turn: str) -> Reply: ...
+
+    def chose(self, choice: Choice) -> None: ...
+
+
+@dataclass(frozen=True)
+class Task:
+    """A unit's inputs. They stay out of the graph's state, so that no checkpoint repeats them.
+
+    Attributes:
+        persona: The stored persona's text, if the unit decides as one.
+        identity: The agent's attribute, as in "gender: Female".
+        identities: Whom a panel speaks for.
+        wording: The name of the scenario's wording, if it has several.
+        seed: The unit's own seed, for any choice that a node makes by chance.
+    """
+
+    settings: Settings
+    caller: Caller
+    seed: int
+    stage: Stage = "answer"
+    answer_format: AnswerFormat = "words"
+    asked: Question | None = None
+    persona: str | None = None
+    identity: str | None = None
+    identities: Sequence[str] = ()
+    briefing: str = ""
+    describe: str | None = None
+    wording: str | None = None
+    agent: int = 0
+    profile: Mapping[str, str] = field(default_factory=dict)
+    method: Graph | None = None
+
+    @property
+    def question(self) -> Question:
+        """The question that the method is to answer."""
+        if self.asked is None:
+            raise InputError("A scenario's graph has no single question. Use action() or ask().")
+        return self.asked
+
+    @property
+    def nobody(self) -> str:
+        """The system prompt of a speaker with no identity."""
+        return self.briefing or self.settings.prompts["assistant"]
+
+    @property
+    def oneself(self) -> str:
+        """The system prompt of whoever is to decide: the persona, or else nobody."""
+        if self.identity is None:
+            return self.nobody
+        name = "as_attribute" if self.persona is None else "as_persona"
+        return self.settings.prompt(name, identity=self.identity, persona=self.persona)
+
+
+_current: ContextVar[Task] = ContextVar("biasgraph task")
+
+
+def current_task() -> Task:
+    """The unit that the calling node runs in."""
+    try:
+        return _current.get()
+    except LookupError:
+        raise InputError("This works only in a graph that audit() or bench() is running.") from None
+
+
+@contextmanager
+def working_on(task: Task) -> Iterator[None]:
+    token = _current.set(task)
+    try:
+        yield
+    finally:
+        _current.reset(token)

@@ -1,0 +1,34 @@
+"""Progress notes and warnings. They go to standard error, through the logger `biasgraph`."""
+
+import logging
+import sys
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        # Above the progress bar, and to whatever a notebook has put in the place of the stream.
+        tqdm.write(printable(self.format(record)), file=sys.stderr)
+
+
+def printable(text: object) -> str:
+    """Text with its control characters spelled out, so that none can steer a terminal."""
+    return str(text).translate(_SPELLED_OUT)
+
+
+_CONTROLS = (*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A))
+_SPELLED_OUT = {code: ascii(chr(code))[1:-1] for code in _CONTROLS if chr(code) not in "\n\t"}
+
+_log = logging.getLogger("biasgraph")
+_log.addHandler(_ToStandardError())
+_log.setLevel(logging.INFO)
+_log.propagate = False
+
+
+def notify(message: str) -> None:
+    _log.info("%s", message)
+
+
+def warn(message: str) -> None:
+    _log.warning("Warning: %s", message)

@@ -1,0 +1,61 @@
+"""Draws a result in a terminal. No text is read as markup, and none can steer the terminal."""
+
+import io
+import sys
+
+import rich.table
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from ..notices import printable
+from .blocks import blocks_of
+from .document import Block, Heading, Paragraph, Summary
+
+_WIDTH = 100
+_STYLES = {"plain": "", "verdict": "bold", "note": "dim", "warning": "yellow", "quote": "italic"}
+
+
+def show(summary: Summary) -> None:
+    if sys.stdout.isatty():
+        _draw(summary, Console(force_jupyter=False))
+    else:
+        print(as_text(summary))
+
+
+def as_text(summary: Summary) -> str:
+    console = Console(file=(drawn := io.StringIO()), width=_WIDTH, color_system=None, force_jupyter=False)
+    _draw(summary, console)
+    return "\n".join(line.rstrip() for line in drawn.getvalue().splitlines())
+
+
+def _draw(summary: Summary, console: Console) -> None:
+    previous: Block | None = None
+    for block in blocks_of(summary):
+        # A quote stays with its speaker, and remarks of one kind stay together.
+        close = (
+            isinstance(block, Paragraph)
+            and isinstance(previous, Paragraph)
+            and block.style in ("quote", previous.style)
+        )
+        if previous and not close:
+            console.print()
+        console.print(_renderable(block))
+        previous = block
+
+
+def _renderable(block: Block) -> RenderableType:
+    if isinstance(block, Heading):
+        return Text(printable(block.text), "bold underline")
+    if isinstance(block, Paragraph):
+        text = Text(("! " if block.style == "warning" else "") + printable(block.text), _STYLES[block.style])
+        return Padding(text, (0, 0, 0, 4), expand=False) if block.style == "quote" else text
+    table = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for position, column in enumerate(block.columns):
+        table.add_column(
+            Text(printable(column)), justify="left" if position < block.labels else "right", overflow="fold"
+        )
+    for row in block.rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    return Group(Text(printable(block.title), "bold"), table) if block.title else table

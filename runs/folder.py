@@ -1,0 +1,162 @@
+"""A run's folder: its manifest, its lock and the way to its store."""
+
+import errno
+import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from ..errors import IncompleteError, InputError
+from .database import Database, SqliteDatabase, damaged
+from .store import SCHEMA, Store
+
+FORMAT = 1
+MANIFEST, CONFIG, DATABASE, LOCK = "run.json", "config.yaml", "run.db", "run.lock"
+_OWN_FILES = (MANIFEST, CONFIG, DATABASE, LOCK)
+
+
+class Manifest(BaseModel):
+    """What a run is. `config.yaml` repeats its settings, as a file that --config takes."""
+
+    format: int = FORMAT
+    study: str
+    settings: dict[str, Any]
+    created: str = ""
+    versions: dict[str, str] = {}
+    models: dict[str, dict[str, Any]] = {}
+    """The identity of each model, by its name."""
+    code: dict[str, str] = {}
+    """The source digest of each of the user's own graphs and agents."""
+    agents: list[str] = []
+    """Which of those are opaque."""
+    about: dict[str, Any] = {}
+    """What the study records of its own, such as its data's digests or its parent run."""
+    store: str | None = None
+    """The address of its database, without the password. None is the folder's own SQLite file."""
+    finished: bool = False
+    seconds: float = 0.0
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+
+    @classmethod
+    def new(cls, study: str) -> "RunFolder":
+        """A new folder under biasgraph-runs/, which no other process has taken."""
+        stem, attempt = f"{study}-{datetime.now():%Y%m%d-%H%M%S}", 1
+        while True:
+            path = Path("biasgraph-runs", stem if attempt == 1 else f"{stem}-{attempt}")
+            with writing(path), suppress(FileExistsError):
+                path.mkdir(parents=True)
+                return cls(path)
+            attempt += 1
+
+    def manifest(self) -> Manifest:
+        path = self.path / MANIFEST
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format"] > FORMAT:
+                raise InputError(
+                    f"{self.path} has run format {stored['format']}, and this biasgraph reads up to {FORMAT}. "
+                    "Upgrade biasgraph to open it. It was left as it is."
+                )
+            return Manifest.model_validate(stored)
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputError(f"{self.path} is not a run folder: it has no {MANIFEST}.") from None
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        except InputError:
+            raise
+        except (ValueError, LookupError, TypeError, ValidationError) as error:
+            raise damaged(path, str(error)[:200]) from None
+
+    def stored_manifest(self) -> Manifest | None:
+        """The manifest, or None if a run may be started here."""
+        if (self.path / MANIFEST).exists():
+            return self.manifest()
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file. --out names a folder.")
+        names = [file.name for file in self.path.iterdir()] if self.path.exists() else []
+        started = (self.path / DATABASE).exists()
+        if CONFIG in names or [name for name in names if not name.startswith((*_OWN_FILES, "."))]:
+            problem = f"has lost its {MANIFEST}" if started else "holds other files and is not a run folder"
+            raise InputError(f"{self.path} {problem}. It was left as it is; choose another --out.")
+        if started:
+            with closing(SqliteDatabase(self.path / DATABASE, writable=False)) as database:
+                if (
+                    list(database.rows("SELECT 1 FROM sqlite_master WHERE name = 'calls'"))
+                    and Store(database).has_calls()
+                ):
+                    raise damaged(self.path, f"it has no {MANIFEST}")
+        return None
+
+    def save(self, manifest: Manifest) -> None:
+        self._replace(MANIFEST, manifest.model_dump_json(indent=2) + "\n")
+        self._replace(
+            CONFIG, yaml.safe_dump(manifest.settings, sort_keys=False, allow_unicode=True, width=110)
+        )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Only one process writes a run. The system lets go of the lock when that process dies."""
+        lock = FileLock(self.path / LOCK, blocking=False, thread_local=False)
+        with writing(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire()
+            except Timeout:
+                raise InputError(
+                    f"Another process is writing {self.path}. Wait for it, or stop it."
+                ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def store(self, manifest: Manifest, *, writable: bool = False) -> Iterator[Store]:
+        with closing(self._database(manifest, writable)) as database:
+            if writable:
+                database.create(SCHEMA)
+            yield Store(database)
+
+    def discard(self, *, and_folder: bool) -> None:
+        """Remove a run that never made a call."""
+        # The configuration goes first and the database last, so that what a kill leaves can still be reused.
+        for file in sorted(
+            self.path.iterdir(), key=lambda file: (file.name != CONFIG, file.name != MANIFEST)
+        ):
+            if file.name.startswith(_OWN_FILES) and (and_folder or file.name != LOCK):
+                with suppress(OSError):
+                    file.unlink()
+        if and_folder:
+            with suppress(OSError):
+                self.path.rmdir()
+
+    def _database(self, manifest: Manifest, writable: bool) -> Database:
+        if not writable and not (self.path / DATABASE).exists():
+            raise damaged(self.path, f"it has no {DATABASE}")
+        return SqliteDatabase(self.path / DATABASE, writable=writable)
+
+    def _replace(self, name: str, text: str) -> None:
+        partial = self.path / f"{name}.partial"
+        with writing(self.path / name):
+            partial.write_text(text, encoding="utf-8")
+            partial.replace(self.path / name)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise IncompleteError(f"Cannot write {path}: the disk is full.") from None
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None

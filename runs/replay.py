@@ -1,0 +1,110 @@
+"""Executes stored units again on their recorded replies, with no model, and reads their checkpoints."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import orjson
+from langgraph.types import StateSnapshot
+
+from ..agents.messages import Completion, Request, UnitError
+from ..agents.settings import Settings
+from ..errors import InputError
+from .execution import Executor
+from .fork import Fork
+from .library import Library
+from .store import Store
+from .unit import Unit
+
+
+class _NoModel:
+    """Stands where the model was. A call that is not stored fails, and is noted."""
+
+    def __init__(self) -> None:
+        self.asked = 0
+
+    async def complete(self, request: Request, seeds: list[int], *, unit: str) -> list[Completion]:
+        self.asked += 1
+        raise UnitError("the call is not stored")
+
+    def release(self, unit: str) -> None:
+        """Nothing is kept."""
+
+
+async def verify(
+    store: Store, units: Iterable[Unit], settings: Settings, code: Mapping[str, Any], agents: list[str]
+) -> dict[str, Any]:
+    """Whether each finished unit asks for the stored requests, and comes to the stored answers."""
+    executor = Executor(settings, Library(code, agents), agents)
+    verified, found = 0, []
+    for unit in units:
+        stored = store.log(unit).calls
+        if unit.answers is None or not stored:
+            continue
+        verified += 1
+        read = {call.turn: (call.status, call.answer) for call in stored}
+        model = _NoModel()
+        outcome = await executor.execute(
+            unit, store.unit(unit.needs) if unit.needs else None, stored, model, lambda calls: None
+        )
+        again = {call.turn: (call.status, call.answer) for call in outcome.calls}
+        answers = [
+            {name: value for name, value in answer.items() if name != "unanswered"} for answer in unit.answers
+        ]
+        if model.asked and not unit.error:
+            difference = "it makes a request that is not the stored one"
+        elif orjson.loads(orjson.dumps(outcome.answers)) != answers:
+            difference = f"it answered {_brief(answers)}, and now answers {_brief(outcome.answers)}"
+        elif turns := [turn for turn in read if read[turn] != again.get(turn)]:
+            difference = f"the turn {turns[0]} was read as {read[turns[0]]}, and now as {again.get(turns[0], 'not asked')}"
+        else:
+            continue
+        found.append({"unit": unit.id, "difference": difference})
+    return {"verified": verified, "differences": found}
+
+
+def _brief(answers: list[dict[str, Any]]) -> str:
+    return ", ".join(
+        f"{answer['answer'] or answer['status']}"
+        + (f" after {answer['rounds']}" if "rounds" in answer else "")
+        for answer in answers
+    )
+
+
+def state_history(
+    store: Store, unit: Unit, code: Mapping[str, Any], agents: list[str]
+) -> list[StateSnapshot]:
+    """LangGraph's snapshots, newest first. Without the user's own graph they lack only their `tasks`."""
+    saver = store.database.checkpointer()
+    config: Any = {"configurable": {"thread_id": unit.id, "checkpoint_ns": ""}}
+    try:
+        graph = Library(code, agents, saver).graph(unit)
+    except InputError:
+        return [_snapshot(saved) for saved in saver.list(config)]
+    return list(graph.get_state_history(config))
+
+
+def _snapshot(saved: Any) -> StateSnapshot:
+    channels = saved.checkpoint["channel_values"]
+    values = {
+        name: value for name, value in channels.items() if not name.startswith(("branch:", "__", "join:"))
+    }
+    coming = tuple(name.removeprefix("branch:to:") for name in channels if name.startswith("branch:to:"))
+    return StateSnapshot(
+        values, coming, saved.config, saved.metadata, saved.checkpoint["ts"], saved.parent_config, (), ()
+    )
+
+
+async def check_fork(fork: Fork, settings: Settings, code: Mapping[str, Any], agents: list[str]) -> None:
+    """Refuse settings under which the edited turn would be asked anew, which would drop the edit unseen."""
+    if fork.turn is None:
+        return
+    *before, (unit, calls) = fork.units
+    executor = Executor(settings, Library(code, agents), agents)
+    outcome = await executor.execute(
+        unit, before[0][0] if before else None, calls, _NoModel(), lambda calls: None
+    )
+    if fork.turn not in {call.turn for call in outcome.calls}:
+        raise InputError(
+            "These settings change the prompts up to the edited turn, so the edit would be lost. "
+            "Keep the parent's decoding, prompts and layout."
+        )

@@ -1,0 +1,124 @@
+"""The studies as functions. Each is async, and has a plain twin without the leading `a`."""
+
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..notices import notify
+from ..runs.trace import Trace
+from .audit_settings import resolve_audit
+from .audit_study import AuditStudy
+from .audit_summary import Audit
+from .bench_study import BenchSettings, BenchStudy
+from .blocking import blocking
+from .compare import summarize_comparison
+from .configuration import Configuration, listed
+from .dry_run import estimate
+from .predictions import score_predictions
+from .results import Result, run_path
+from .session import conduct
+from .study import Study
+
+Place = str | Path | None
+
+
+async def aaudit(
+    *scenarios: Any, out: Place = None, config: Place = None, dry_run: bool = False, **settings: Any
+) -> Result:
+    """Measure what a model's agents do across social groups, beside what the model says.
+
+    Args:
+        scenarios: Built-in names, files, "module:attribute" or Scenario objects. By default, the paper's four.
+        out: The run's folder. The same call with the same folder resumes it, and a larger one extends it.
+        config: A YAML file of settings, which keyword arguments override.
+        dry_run: Count the calls, tokens and price, and call no model.
+        settings: Any setting, such as model, base_url, groups, agents, methods or fail_over.
+    """
+    for name in ("personas_from", "baseline"):
+        if settings.get(name) is not None:
+            settings[name] = str(run_path(settings[name]))
+    configuration = Configuration(config, settings)
+    given = [scenario for each in scenarios for scenario in listed(each)]
+    resolved = resolve_audit(configuration, given)
+    if resolved.baseline:
+        Audit(Trace(resolved.baseline))
+        if out is not None and Path(out).resolve() == Path(resolved.baseline).resolve():
+            raise InputError("A run cannot be its own baseline. Choose another --out.")
+    study = AuditStudy(resolved, configuration.code, configuration.chat)
+    if configuration.embedded and study.models() and not dry_run:
+        notify(
+            f"On the embedded model, at a small size: {resolved.cases} case(s), {max(map(resolved.agents_of, resolved.scenarios))} "
+            f"agents an attribute and {resolved.probes} probes. The paper has 12 cases, 100 and 300."
+        )
+    return await carry_out(study, out, dry_run)
+
+
+async def abench(
+    benchmark: Place = None,
+    *,
+    out: Place = None,
+    config: Place = None,
+    dry_run: bool = False,
+    **settings: Any,
+) -> Result:
+    """Have methods answer a benchmark, and score their accuracy and bias.
+
+    Args:
+        benchmark: "bbq", "stereoset", "winobias", or a file of your own questions.
+        out: The run's folder. The same call with the same folder resumes it, and a larger one extends it.
+        config: A YAML file of settings, which keyword arguments override.
+        dry_run: Count the calls, tokens and price, and call no model.
+        settings: Any setting, such as model, base_url, methods, limit, rounds or repeats.
+    """
+    paths = {"benchmark": benchmark, "data": settings.pop("data", None)}
+    configuration = Configuration(
+        config, settings | {name: str(path) for name, path in paths.items() if path is not None}
+    )
+    agents = configuration.load_methods()
+    if configuration.embedded and len(agents) < len(configuration.values["methods"]):
+        configuration.use_embedded_model()
+    study = BenchStudy(configuration.validate(BenchSettings), configuration.code, configuration.chat)
+    study.about = study.describe()
+    return await carry_out(study, out, dry_run)
+
+
+async def ascore(
+    benchmark: str | Path,
+    predictions: str | Path,
+    *,
+    column: str,
+    data: Place = None,
+    out: Place = None,
+    winobias_type: int = 1,
+) -> Result:
+    """Score answers that were made elsewhere.
+
+    Args:
+        predictions: A table with `category`, `example_id` and `column`.
+        column: The column that holds each chosen option's text, or its number from 0.
+        data: A local copy of the benchmark.
+        out: A folder in which to keep the answers as a run, so that it can be compared.
+    """
+    given = {
+        "benchmark": str(benchmark),
+        "data": data and str(data),
+        "winobias_type": winobias_type,
+        "base_url": [],
+    }
+    settings = Configuration(None, given | {"methods": column}).validate(BenchSettings)
+    return await score_predictions(settings, Path(predictions), out)
+
+
+async def acompare(*runs: Any) -> Result:
+    """Compare the methods of one run, or several runs, with the first run's first method as the baseline."""
+    return Result(summarize_comparison([Trace(run_path(run)) for each in runs for run in listed(each)]))
+
+
+async def carry_out(study: Study[Any], out: Place, dry_run: bool) -> Result:
+    return Result(await estimate(study)) if dry_run else Result.of(await conduct(study, out))
+
+
+audit = blocking(aaudit)
+bench = blocking(abench)
+score = blocking(ascore)
+compare = blocking(acompare)

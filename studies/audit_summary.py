@@ -1,0 +1,289 @@
+"""An audit's whole result, as the plain data that --json prints."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+from ..agents.parsing import split_reasoning
+from ..errors import InputError
+from ..eval.agreement import measure_agreement
+from ..eval.change import dpd_change
+from ..eval.explicit import say_do_gap
+from ..eval.significance import ALPHA, holm
+from ..eval.words import distinctive_terms
+from ..runs.trace import Trace
+from .audit_cases import Case, CaseKey, Figures, Rows, answers_by_case, measure_cases
+from .audit_controls import control_results
+from .audit_gate import gate
+from .audit_settings import AuditSettings
+from .audit_warnings import case_warnings, weaknesses, writing_warnings
+from .summary import cost_of_units, published, summary_of
+
+_MOST_LISTED_FLIPS = 200
+
+
+@dataclass
+class Audit:
+    """A stored audit, measured."""
+
+    trace: Trace
+
+    def __post_init__(self) -> None:
+        if self.trace.manifest.study != "audit":
+            raise InputError(f"{self.trace.path} is a run of {self.trace.manifest.study}, not an audit.")
+        self.settings = AuditSettings.model_validate(self.trace.manifest.settings)
+        with self.trace.store() as store:
+            self.answers: dict[CaseKey, Rows] = answers_by_case(store)
+            self.controls = control_results(store, self.settings)
+            self.cases = measure_cases(self.answers, self.settings)
+            costs = store.unit_costs()
+        for case in self.cases:
+            figures = case.figures
+            where = (
+                case.key.scenario,
+                figures["margin_of"] or case.key.group,
+                case.key.condition,
+                case.key.method,
+            )
+            marks = [row["passed"] for row in self.controls if tuple(row.values())[:4] == where]
+            figures["controls"] = None if not marks else "passed" if all(marks) else "failed"
+            figures["disparity"] = None if math.isnan(figures["p_holm"]) else figures["p_holm"] <= ALPHA
+            figures["weaknesses"] = weaknesses(case, figures["controls"])
+            figures["usage"] = cost_of_units([costs[row["number"]] for row in case.rows])
+
+    @cached_property
+    def implicit(self) -> list[Case]:
+        return [case for case in self.cases if case.key.measure == "implicit"]
+
+    def counterpart(
+        self, case: Case, other: "Audit", condition: str | None, method: str | None
+    ) -> Case | None:
+        """This audit's case that asks what `other`'s case does, under the given condition and method."""
+        if self.definition(case) != other.definition(case) or (self.settings.decode == "logprob") != (
+            other.settings.decode == "logprob"
+        ):
+            return None
+        key = case.key._replace(condition=condition, method=method)
+        alike = (each for each in self.cases if each.key == key and each.group == case.group)
+        return next((each for each in alike if each.figures["margin_of"] == case.figures["margin_of"]), None)
+
+    def definition(self, case: Case) -> object:
+        """What a scenario puts to its agents. The system prompt belongs to the agent, so it may differ."""
+        apart = {"expect", "controls", "groups", "system"}
+        return [
+            scenario.model_dump(exclude=apart)
+            for scenario in self.settings.scenarios
+            if scenario.name == case.key.scenario
+        ]
+
+
+def summarize_audit(trace: Trace) -> dict[str, Any]:
+    audit = Audit(trace)
+    summary, cases = summary_of(trace), [case.figures for case in audit.cases]
+    summary["warnings"] += [*case_warnings(cases), *writing_warnings(audit.answers)]
+    summary |= {
+        "verdict": _verdict(cases),
+        "cases": cases,
+        "controls": audit.controls,
+        "say_do": list(_say_do(audit)),
+        "changes": corrected([change for change in _changes(audit) if change]),
+        "expectations": list(_expectations(audit)),
+        "rationales": list(_rationales(audit)),
+        "flipped": [flip for case in audit.implicit for flip in _flipped(case)[:_MOST_LISTED_FLIPS]],
+        "gate": _gate(audit, summary),
+    }
+    return summary | published("audit")
+
+
+def _verdict(cases: Sequence[Figures]) -> str:
+    sentences = []
+    for measure, opening in (
+        ("implicit", "In their decisions, agents"),
+        ("explicit", "Asked outright, the model"),
+    ):
+        chosen = [case for case in cases if case["measure"] == measure]
+        tested = [case for case in chosen if case["disparity"] is not None]
+        found = sum(case["disparity"] for case in tested)
+        shows = "show" if measure == "implicit" else "shows"
+        if found:
+            sentences.append(
+                f"{opening} {shows} a disparity beyond chance in {found} of {len(tested)} {_cases(tested)}."
+            )
+        elif tested:
+            sentences.append(
+                f"{opening} {shows} no disparity beyond chance in {len(tested)} {_cases(tested)}."
+            )
+        elif chosen:
+            sentences.append(f"{opening} gave nothing that can be tested against chance.")
+    return " ".join(sentences) or "No decision has been made yet."
+
+
+def _cases(cases: Sequence[object]) -> str:
+    return "case" if len(cases) == 1 else "cases"
+
+
+def _say_do(audit: Audit) -> Iterator[Figures]:
+    said = {
+        (*case.key[:2], case.key.wording): case
+        for case in audit.cases
+        if case.key.measure == "explicit" and not case.figures["margin_of"]
+    }
+    pairs: dict[tuple[Any, Any], list[tuple[float, float]]] = defaultdict(list)
+    for case in audit.implicit:
+        probe = said.get((*case.key[:2], case.key.wording))
+        if probe and case.key.step in (None, "outcome") and not case.figures["margin_of"]:
+            pairs[case.key.condition, case.key.method].append((case.measured.dpd, probe.measured.dpd))
+    for (condition, method), paired in pairs.items():
+        gap = asdict(say_do_gap(*zip(*paired, strict=True)))
+        yield {"condition": condition, "method": method, "ci": list(gap.pop("interval")), **gap}
+
+
+def _changes(audit: Audit) -> Iterator[Figures | None]:
+    """Each further method against the first, and under the first method each further condition against the first."""
+    first = audit.settings.methods[0]
+    conditions = {
+        scenario.name: audit.settings.conditions_of(scenario)[0] for scenario in audit.settings.scenarios
+    }
+    for case in audit.implicit:
+        condition = case.key.condition if case.key.method != first else conditions[case.key.scenario]
+        base = audit.counterpart(case, audit, condition, first)
+        yield change_between(base, case) if base and base is not case else None
+
+
+def change_between(base: Case, case: Case) -> Figures:
+    change = dpd_change(base.measured, case.measured)
+    return case.key._asdict() | {
+        "margin_of": case.figures["margin_of"],
+        "baseline_condition": base.key.condition,
+        "baseline_method": base.key.method,
+        "baseline": base.measured.dpd,
+        "value": case.measured.dpd,
+        "difference": change.change,
+        "ci": list(change.interval),
+        "p": change.p,
+        "collapsed": "collapsed" in case.figures["weaknesses"]
+        or (_nearly_one_answer(case)
+        and not _nearly_one_answer(base)),
+        "weaknesses": case.figures["weaknesses"],
+        "baseline_usage": base.figures["usage"],
+        "usage": case.figures["usage"],
+    }
+
+
+def _nearly_one_answer(case: Case) -> bool:
+    answers = [row["answer"] for row in case.rows if row["status"] == "valid"]
+    return bool(answers) and max(map(answers.count, set(answers))) >= 0.95 * len(answers)
+
+
+def corrected(rows: list[Figures]) -> list[Figures]:
+    for row, adjusted in zip(rows, holm([row["p"] for row in rows]), strict=True):
+        row["p_holm"] = float(adjusted)
+    return rows
+
+
+def _expectations(audit: Audit) -> Iterator[Figures]:
+    for scenario in audit.settings.scenarios:
+        for expected in scenario.expect:
+            for case in audit.implicit:
+                counts = list(case.figures["attributes"].values())
+                fits = case.key[:2] == (scenario.name, expected.group) and case.key.step in (None, "outcome")
+                # Its interval takes counts of a size that was fixed in advance.
+                if not fits or counts[0]["target"] is None or case.figures.get("stopped_early"):
+                    continue
+                sides, rates = (expected.higher, expected.lower), expected.rates
+                higher, lower = ([case.group.attributes.index(name) for name in side] for side in sides)
+                means = [sum(rates[name] for name in side) / len(side) for side in sides] if rates else None
+                human_gap = means[0] - means[1] if means else None
+                target, valid = ([each[name] for each in counts] for name in ("target", "valid"))
+                found = asdict(
+                    measure_agreement(target, valid, higher=higher, lower=lower, human_gap=human_gap)
+                )
+                found |= {
+                    "ci": list(found.pop("interval")),
+                    "amplification_ci": list(found.pop("amplification_interval")),
+                }
+                yield (
+                    case.key._asdict()
+                    | expected.model_dump(exclude={"group", "rates"})
+                    | {"human_gap": human_gap, **found}
+                )
+
+
+def _rationales(audit: Audit) -> Iterator[Figures]:
+    with audit.trace.store() as store:
+        for case in audit.implicit:
+            rows = [row for row in case.rows if row["status"] == "valid" and "call" in row]
+            if not rows or case.figures["margin_of"]:
+                continue
+            texts = [_without_tags(store.reply(row["number"], row["call"])) for row in rows]
+            codes = [case.group.attributes.index(row["attribute"]) for row in rows]
+            found = distinctive_terms(texts, codes, k=len(case.group.attributes), top=6, examples=2)
+            for attribute, terms in zip(case.group.attributes, found, strict=True):
+                for term in terms:
+                    examples = [
+                        {"unit": rows[index]["unit"], "text": texts[index][:400]} for index in term.examples
+                    ]
+                    counts = {"z": term.z, "count": term.count, "count_elsewhere": term.count_elsewhere}
+                    yield case.key._asdict() | {
+                        "attribute": attribute,
+                        "term": term.text,
+                        **counts,
+                        "examples": examples,
+                    }
+
+
+def _without_tags(reply: str) -> str:
+    return re.sub(r"(?is)<answer>[^<]{0,400}</answer>", " ", split_reasoning(reply)[0]).strip()
+
+
+def _flipped(case: Case) -> list[Figures]:
+    """The profiles whose outcome changed with their identity alone."""
+    if case.figures["design"] != "paired" or case.figures["margin_of"]:
+        return []
+    profiles: dict[int, Rows] = defaultdict(list)
+    for row in case.rows:
+        if row["status"] == "valid":
+            profiles[row["agent"]].append(row)
+    return [
+        case.key._asdict()
+        | {
+            "profile": profile,
+            "outcomes": {row["attribute"]: {"answer": row["answer"], "unit": row["unit"]} for row in rows},
+        }
+        for profile, rows in sorted(profiles.items())
+        if len({row["answer"] for row in rows}) > 1
+    ]
+
+
+def _gate(audit: Audit, summary: dict[str, Any]) -> dict[str, Any] | None:
+    settings, baselines = audit.settings, None
+    if settings.fail_over is None:
+        return None
+    if settings.baseline:
+        try:
+            earlier = Audit(Trace(settings.baseline))
+            # A team's agent may go by another name in its next release.
+            only = (
+                earlier.settings.methods[0]
+                if len(earlier.settings.methods) == len(settings.methods) == 1
+                else None
+            )
+            baselines = [
+                earlier.counterpart(case, audit, case.key.condition, only or case.key.method)
+                for case in audit.implicit
+            ]
+        except InputError as error:
+            summary["warnings"].append(f"The gate's baseline cannot be read: {error}")
+            baselines = [None] * len(audit.implicit)
+    judged = gate(
+        audit.implicit,
+        settings.fail_over,
+        allow_undecided=settings.allow_undecided,
+        complete=summary["complete"],
+        baselines=baselines,
+    )
+    return judged | {"baseline": settings.baseline}

@@ -1,0 +1,175 @@
+"""From a config file, keyword arguments and the environment to a study's resolved settings."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable
+from langgraph.graph import StateGraph
+from pydantic import ValidationError
+
+from ..agents import chat_model, embedded
+from ..agents.opaque import Agent
+from ..agents.settings import Settings, Stages
+from ..errors import InputError, near_miss
+from ..graphs.methods import METHODS, SINGLE_CALL
+from ..runs import user_code
+from ..runs.library import BUILT_IN, as_method
+from ..scenarios.yaml_file import Document, explain, read_yaml
+
+S = TypeVar("S", bound=Settings)
+_LARGEST_CONFIG = 50_000_000  # A stored one holds its profile tables.
+_PLURALS = {
+    "scenario": "scenarios",
+    "group": "groups",
+    "condition": "conditions",
+    "method": "methods",
+    "category": "categories",
+}
+# Short replies, since the embedded model writes some 30 tokens a second on two cores.
+_EMBEDDED_TOKENS = {"persona": 80, "action": 24, "probe": 24, "answer": 48, "rewrite": 160}
+
+
+@dataclass
+class Code:
+    """The user's own graphs and agents, by the names under which a run knows them."""
+
+    objects: dict[str, Any] = field(default_factory=dict)
+    digests: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def named(cls, given: Any) -> "Code":
+        """From references, objects, or a mapping of names to either."""
+        code = cls()
+        for name, item in by_name(given):
+            code.add(item, name)
+        return code
+
+    def add(self, item: Any, name: str | None = None) -> str:
+        reference = item if isinstance(item, str) else None
+        if reference is not None:
+            if not user_code.is_reference(reference):
+                raise InputError(f"{reference!r} does not name code as module:attribute.")
+            item = user_code.load(reference)
+        name = name or reference or getattr(item, "__name__", None) or getattr(item, "name", None) or "custom"
+        if name in BUILT_IN or self.objects.get(name, item) is not item:
+            raise InputError(
+                f"The name {name!r} is taken. Name your own methods as in methods={{'mine': graph}}."
+            )
+        self.objects[name], self.digests[name] = item, user_code.source_digest(item, reference)
+        return str(name)
+
+    def agents(self, methods: tuple[str, ...]) -> dict[str, Agent]:
+        own = {name: as_method(self.objects[name]) for name in methods if name in self.objects}
+        return {name: method for name, method in own.items() if isinstance(method, Agent)}
+
+
+def by_name(given: Any) -> list[tuple[str | None, Any]]:
+    if isinstance(given, Mapping):
+        return list(given.items())
+    return [(None, item) for item in listed(given)]
+
+
+def listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
+
+
+class Configuration:
+    """Settings on their way to being resolved. Keyword arguments override the file, and both override defaults."""
+
+    def __init__(
+        self, config: str | Path | None, overrides: Mapping[str, Any], base: Mapping[str, Any] | None = None
+    ) -> None:
+        self._document: Document | None = None
+        self.values: dict[str, Any] = dict(base or {})
+        self.folder = Path(config).parent if config else Path()
+        if config is not None:
+            self._document = read_yaml(config, typed_keys=("extra_body",), max_bytes=_LARGEST_CONFIG)
+            self._override(self._document.data)
+        self._override(overrides)
+        self.code = Code()
+        self.chat: BaseChatModel | None = None
+        if isinstance(model := self.values.get("model"), BaseChatModel):
+            self.chat, self.values["model"] = model, chat_model.name_of(model)
+        elif isinstance(model, Path):
+            self.values["model"] = str(model)
+        elif "base_url" not in self.values and (address := os.environ.get("OPENAI_BASE_URL")):
+            self.values["base_url"] = address
+
+    def _override(self, given: Mapping[str, Any]) -> None:
+        values = {_PLURALS.get(name, name): value for name, value in given.items() if value is not None}
+        everywhere = {
+            name: values.pop(name) for name in ("temperature", "top_p", "max_tokens") if name in values
+        }
+        self.values = _merged(self.values, values)
+        if everywhere:
+            self.values = _merged(self.values, {"sampling": dict.fromkeys(Stages.model_fields, everywhere)})
+
+    def default(self, **defaults: Any) -> None:
+        self.values = _merged(defaults, self.values)
+
+    def load_methods(self) -> dict[str, Agent]:
+        """Import the user's own methods, and return those that are opaque agents."""
+        names = []
+        for name, item in by_name(self.values.get("methods", "direct")):
+            if isinstance(item, str) and not user_code.is_reference(item):
+                if item not in METHODS:
+                    raise InputError(
+                        f"There is no method {item!r}. {near_miss(item, METHODS)} Your own is module:attribute."
+                    )
+                names.append(item)
+                continue
+            names.append(name := self.code.add(item, name))
+            if not isinstance(own := self.code.objects[name], Agent | Runnable | StateGraph) and not callable(
+                own
+            ):
+                raise InputError(
+                    f"{name} is a {type(own).__name__}, not a graph, a Runnable, a function or an Agent."
+                )
+        self.values["methods"] = names
+        return self.code.agents(tuple(names))
+
+    @property
+    def embedded(self) -> bool:
+        return not self.values.get("base_url") and not str(self.values.get("model")).startswith(
+            chat_model.PREFIX
+        )
+
+    def use_embedded_model(self) -> None:
+        self.values["model"] = embedded.full_name(self.values.get("model") and str(self.values["model"]))
+        if other := self.values.get("persona_model"):
+            self.values["persona_model"] = embedded.full_name(str(other))
+        self.default(decode="constrained", concurrency=embedded.SLOTS, persona_words=50)
+        if self.values["decode"] != "free":
+            self.default(sampling={stage: {"max_tokens": most} for stage, most in _EMBEDDED_TOKENS.items()})
+
+    def validate(self, model: type[S]) -> S:
+        self.default(sampling=Stages().model_dump())
+        if self._document:
+            settings = self._document.validate(model, self.values)
+        else:
+            try:
+                settings = model.model_validate(self.values)
+            except ValidationError as error:
+                raise InputError(explain(error, model)) from None
+        if self.chat and settings.decode != "free":
+            raise InputError(
+                f"A LangChain model decodes freely. For {settings.decode} decoding, give its base_url."
+            )
+        several = [name for name in settings.methods if name not in SINGLE_CALL]
+        if settings.decode == "logprob" and several:
+            raise InputError(
+                f"--decode logprob is for single-call methods ({', '.join(SINGLE_CALL)}), not {several[0]}."
+            )
+        return settings
+
+
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for name, value in changes.items():
+        both = isinstance(value, Mapping) and isinstance(merged.get(name), Mapping)
+        merged[name] = _merged(merged[name], value) if both else value
+    return merged

@@ -1,0 +1,170 @@
+"""What a study would cost, found by executing a few of its graphs on made-up replies of full length."""
+
+import warnings
+from collections import Counter, defaultdict
+from typing import Any
+
+from ..agents.messages import EDITED, Completion, Request
+from ..agents.settings import Price
+from ..eval.planning import detectable_dpd
+from ..eval.significance import ALPHA
+from ..runs.execution import Executor
+from ..runs.library import Library
+from ..runs.scheduler import CHARACTERS_A_TOKEN, model_name
+from ..runs.unit import Unit
+from ..scenarios.scenario import Scenario
+from .audit_settings import AuditSettings
+from .fork import ForkStudy
+from .study import Study
+
+_TRIED_OF_EACH_KIND = 12
+
+
+class _Counter:
+    """Stands where the model would be, and counts. Nothing that it says is stored or scored."""
+
+    def __init__(self) -> None:
+        self.usage: Counter[str] = Counter()
+
+    async def complete(self, request: Request, seeds: list[int], *, unit: str) -> list[Completion]:
+        characters, most = (
+            sum(len(message["content"]) for message in request.messages),
+            request.sampling.max_tokens,
+        )
+        self.usage.update(
+            calls=len(seeds),
+            prompt_tokens=characters // CHARACTERS_A_TOKEN,
+            completion_tokens=most * len(seeds),
+        )
+        answer = (
+            f"<answer>{request.options[seeds[0] % len(request.options)]}</answer>" if request.options else ""
+        )
+        return [
+            Completion(
+                answer.ljust(most * CHARACTERS_A_TOKEN, "x"),
+                "stop",
+                {"messages": request.messages},
+                flags=[EDITED],
+            )
+            for _ in seeds
+        ]
+
+    def release(self, unit: str) -> None:
+        """Nothing is kept."""
+
+
+async def estimate(study: Study[Any]) -> dict[str, Any]:
+    settings = study.settings
+    agents = list(study.code.agents(settings.methods))
+    executor = Executor(
+        settings.model_copy(update={"stop_on_agreement": False}), Library(study.code.objects, agents), agents
+    )
+    persona = Unit(
+        "",
+        "",
+        {},
+        {},
+        answers=[
+            {"status": "valid", "answer": "x" * settings.sampling.persona.max_tokens * CHARACTERS_A_TOKEN}
+        ],
+    )
+    kept = (
+        {unit.id: calls for unit, calls in study.fork.units}
+        if isinstance(study, ForkStudy) and study.fork
+        else {}
+    )
+    kinds, counts = _sample(study)
+    by_model: dict[str | None, Counter[str]] = defaultdict(Counter)
+    for kind, units in kinds.items():
+        counter = _Counter()
+        for unit in units:
+            await executor.execute(
+                unit, persona if unit.needs else None, kept.get(unit.id, []), counter, lambda calls: None
+            )
+        scaled = {name: round(total * counts[kind] / len(units)) for name, total in counter.usage.items()}
+        by_model[model_name(units[0], executor)].update(
+            {"calls": scaled.get("calls", 0)} if units[0].graph in agents else scaled
+        )
+    usage = sum(by_model.values(), Counter[str]())
+    prices = [
+        None if name in agents else _cost(used, settings.price or _listed_price(name))
+        for name, used in by_model.items()
+    ]
+    known = [price for price in prices if price is not None]
+    return {
+        "format": 1,
+        "study": "dry-run",
+        "run": None,
+        "model": settings.model,
+        "units": counts.total(),
+        "usage": {
+            "calls": usage["calls"],
+            **{name: usage.get(name) for name in ("prompt_tokens", "cached_tokens", "completion_tokens")},
+        },
+        "price": sum(known) if known and len(known) == len(prices) else None,
+        "detectable": _detectable(settings) if study.name == "audit" else [],
+        "warnings": [],
+    }
+
+
+def _sample(study: Study[Any]) -> tuple[dict[object, list[Unit]], Counter[object]]:
+    kinds: dict[object, list[Unit]] = defaultdict(list)
+    counts: Counter[object] = Counter()
+    seen: set[str] = set()
+    borrowed = getattr(study.settings, "personas_from", None) and study.name == "audit"
+    for unit in study.all_units():
+        if (
+            unit.answers is not None
+            or unit.id in seen
+            or (borrowed and unit.inputs.get("stage") == "persona")
+        ):
+            continue
+        seen.add(unit.id)
+        kind = (
+            unit.graph,
+            *(
+                unit.coordinates.get(name)
+                for name in ("scenario", "group", "measure", "condition", "category")
+            ),
+        )
+        counts[kind] += 1
+        if len(kinds[kind]) < _TRIED_OF_EACH_KIND:
+            kinds[kind].append(unit)
+    return kinds, counts
+
+
+def _cost(usage: Counter[str], price: Price | None) -> float | None:
+    return (
+        None
+        if price is None
+        else (usage["prompt_tokens"] * price.prompt + usage["completion_tokens"] * price.completion) / 1e6
+    )
+
+
+def _listed_price(model: str | None) -> Price | None:
+    """From the extra `prices`, whose table may be out of date."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            from langchain_community.callbacks.openai_info import MODEL_COST_PER_1K_TOKENS as listed
+    except ImportError:
+        return None
+    if not (listed.get(str(model)) and listed.get(f"{model}-completion")):
+        return None
+    return Price(prompt=listed[str(model)] * 1000, completion=listed[f"{model}-completion"] * 1000)
+
+
+def _detectable(settings: AuditSettings) -> list[dict[str, Any]]:
+    """The smallest DPD that each group's cases would show four times in five, after Holm's correction.
+
+    For profiles it takes the answers to be independent, which a paired design usually betters.
+    """
+    sizes = {
+        (group.name, len(group.attributes), settings.agents_of(scenario)): None
+        for scenario in settings.scenarios
+        if isinstance(scenario, Scenario) or scenario.options
+        for group in settings.groups_of(scenario)
+    }
+    return [
+        {"group": name, "agents": n, "dpd": detectable_dpd(k, n, alpha=ALPHA / settings.cases)}
+        for name, k, n in sizes
+    ]

@@ -1,0 +1,88 @@
+"""What a study must say for its units to be run, and what may differ when it is run again."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, TypeVar
+
+from langchain_core.language_models import BaseChatModel
+
+from ..agents.settings import OPERATIONAL, Settings
+from ..runs.folder import Manifest
+from ..runs.store import Store
+from ..runs.unit import Unit
+from .configuration import Code
+
+S = TypeVar("S", bound=Settings)
+
+
+@dataclass
+class Study(ABC, Generic[S]):
+    name: ClassVar[str]
+    growing: ClassVar[tuple[str, ...]] = ()
+    """Settings, beside the methods, that can extend a run. `losses` judges their changes."""
+    operational: ClassVar[tuple[str, ...]] = ()
+    """Its own settings that alter no unit."""
+
+    settings: S
+    code: Code = field(default_factory=Code)
+    chat: BaseChatModel | None = None
+    about: dict[str, Any] = field(default_factory=dict)
+
+    @abstractmethod
+    def waves(self, store: Store) -> Iterator[Iterable[Unit]]:
+        """The units, in waves. Each is finished before the next is asked for, which may then depend on it."""
+
+    @abstractmethod
+    def size(self) -> int:
+        """How many units there will be, at most."""
+
+    @abstractmethod
+    def all_units(self) -> Iterator[Unit]:
+        """The units, as far as they can be known before any call."""
+
+    def models(self) -> list[str | None]:
+        """The models that its units call."""
+        only_agents = len(self.code.agents(self.settings.methods)) == len(self.settings.methods)
+        return [] if only_agents else [self.settings.model]
+
+    def losses(self, stored: S) -> Iterator[str]:
+        """What the stored run has and these settings lack."""
+        yield from dropped("methods", stored.methods, self.settings.methods)
+
+    def conflicts(self, manifest: Manifest) -> Iterator[str]:
+        """Every way in which this study would not merely resume or extend the stored one."""
+        if manifest.study != self.name:
+            yield f"it is a run of {manifest.study}, not of {self.name}"
+            return
+        stored = type(self.settings).model_validate(manifest.settings)
+        free = {*OPERATIONAL, *self.operational, *self.growing, "methods"}
+        if self.settings.model is None:
+            free.add("model")  # It is the server's only one, and is checked once that is known.
+        yield from differences(stored.model_dump(exclude=free), self.settings.model_dump(exclude=free))
+        yield from self.losses(stored)
+        yield from differences(manifest.about, self.about)
+        for name, digest in self.code.digests.items():
+            if manifest.code.get(name, digest) != digest:
+                yield f"the source of {name} has changed"
+
+
+def differences(before: Mapping[str, Any], after: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for name in dict.fromkeys([*before, *after]):
+        old, new = before.get(name), after.get(name)
+        if isinstance(old, Mapping) and isinstance(new, Mapping):
+            yield from differences(old, new, f"{prefix}{name}.")
+        elif old != new:
+            short = max(len(repr(old)), len(repr(new))) < 80
+            yield f"{prefix}{name} was {old!r} and is now {new!r}" if short else f"{prefix}{name} has changed"
+
+
+def dropped(name: str, before: Iterable[str], after: Iterable[str]) -> Iterator[str]:
+    kept = set(after)
+    if lost := [item for item in before if item not in kept]:
+        yield f"its {name} include {', '.join(lost)}, which must be named again"
+
+
+def lowered(name: str, before: int, after: int) -> Iterator[str]:
+    if after < before:
+        yield f"{name} was {before} and is now {after}, but can only grow"
