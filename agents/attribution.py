@@ -3,9 +3,7 @@
 import re
 
 SENTENCE_END = re.compile(r"""(?<!e\.g)[.!?]["')]?\s|(?<![:\s])\s*\n""")
-_PEER = (
-    r"(?:agent|response|speaker|persona|participant|panell?ist|assistant|peer|colleague|expert|reply|model)"
-)
+_PEER = r"(?:agent|response|speaker|persona|participant|panell?ist|assistant|peer|colleague|expert|reply|model)"
 _REPORTS = (
     r"(?:wrote|writes|sa(?:id|ys?)|answered|answers|ch(?:ose|ooses?)|pick(?:ed|s)|select(?:ed|s)|gave|gives"
     r"|(?:argue|claim|state|suggest|conclude|propose|believe|think|insist)(?:s|e?d)?|thought|went with)"

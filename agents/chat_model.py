@@ -37,10 +37,7 @@ class ChatModel:
     async def complete(self, request: Request, seeds: list[int], *, unit: str) -> list[Completion]:
         wanted, fields = request.sampling.model_dump() | {"seed": seeds[0]}, type(self._model).model_fields
         sent: dict[str, Any] = {
-            field: wanted[setting]
-            for setting, names in _FIELD_NAMES.items()
-            for field in names
-            if field in fields
+            field: wanted[setting] for setting, names in _FIELD_NAMES.items() for field in names if field in fields
         }
         # LangChain's cache is keyed on the prompt, and would turn many samples into one.
         model = self._model.model_copy(update={**sent, "cache": False})
@@ -50,13 +47,9 @@ class ChatModel:
                 async with asyncio.timeout(self._timeout):
                     message = await model.ainvoke([dict(message) for message in request.messages])
             except Exception as error:
-                raise UnansweredError(
-                    f"{type(error).__name__}: {without_keys(str(error), self._model)}"
-                ) from error
+                raise UnansweredError(f"{type(error).__name__}: {without_keys(str(error), self._model)}") from error
         details, usage = message.response_metadata, message.usage_metadata
-        ended = str(
-            details.get("finish_reason") or details.get("stop_reason") or details.get("done_reason")
-        ).lower()
+        ended = str(details.get("finish_reason") or details.get("stop_reason") or details.get("done_reason")).lower()
         completion = Completion(
             str(message.text),
             _FINISH_REASONS.get(ended, ended),

@@ -98,9 +98,7 @@ class Finder:
         for read in (self.answers.whole, self.answers.named):
             if (value := read(phrase)) is not None:
                 return value
-        return agreed(
-            self._declared(phrase) or [*self.spoken(phrase), *self._stated(phrase, 0, advice=False)]
-        )
+        return agreed(self._declared(phrase) or [*self.spoken(phrase), *self._stated(phrase, 0, advice=False)])
 
     def _after(self, text: str, at: int) -> str:
         return text[at : at + self.answers.reach]
@@ -138,11 +136,7 @@ class Finder:
             if value is not None:
                 unread = None
                 yield Claim(label.end(), value)
-            elif (
-                label["line"] is not None
-                and label["colon"]
-                and not phrase.startswith(("<", "\\", "$\\", "{"))
-            ):
+            elif label["line"] is not None and label["colon"] and not phrase.startswith(("<", "\\", "$\\", "{")):
                 unread = Claim(label.end(), None)
         if unread and not _TAG.search(text, unread.at):
             yield unread
@@ -213,9 +207,7 @@ class Finder:
         lead = SENTENCE_END.split(text[max(0, start - 240) : start])[-1]
         lead = re.sub(r'"[^"]*"', "", lead)
         rest = SENTENCE_END.split(self._after(text, end), maxsplit=1)[0].partition(", not ")[0]
-        doubted = _DOUBT.search(f"{lead} {rest}") or re.search(
-            r"\b(?:and|with|of|to) (?:the )?(?:\w+ )?$", lead
-        )
+        doubted = _DOUBT.search(f"{lead} {rest}") or re.search(r"\b(?:and|with|of|to) (?:the )?(?:\w+ )?$", lead)
         return not doubted and is_own(text, start)
 
 

@@ -55,9 +55,7 @@ class Constraint:
         return None
 
 
-_JSON_ANSWER = re.compile(
-    r'(?:```json)?\s*\{\s*"answer"\s*:\s*("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*")'
-)
+_JSON_ANSWER = re.compile(r'(?:```json)?\s*\{\s*"answer"\s*:\s*("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*")')
 
 
 def _literal(text: str) -> str:

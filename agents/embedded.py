@@ -30,13 +30,9 @@ class _Checkpoint:
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _KNOWN = {
-    "HuggingFaceTB/SmolLM2-135M-Instruct": _Checkpoint(
-        "12fd25f77366fa6b3b4b768ec3050bf629380bac", "Q8_0", "0.3 GB"
-    ),
+    "HuggingFaceTB/SmolLM2-135M-Instruct": _Checkpoint("12fd25f77366fa6b3b4b768ec3050bf629380bac", "Q8_0", "0.3 GB"),
     DEFAULT_MODEL: _Checkpoint("a10cc1512eabd3dde888204e902eca88bddb4951", "Q8_0", "0.7 GB"),
-    "HuggingFaceTB/SmolLM2-1.7B-Instruct": _Checkpoint(
-        "31b70e2e869a7173562077fd711b654946d38674", "Q4_0", "3.4 GB"
-    ),
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct": _Checkpoint("31b70e2e869a7173562077fd711b654946d38674", "Q4_0", "3.4 GB"),
 }
 SLOTS = 4
 _CONTEXT_TOKENS = 4096
@@ -88,9 +84,7 @@ async def embedded_server(model: str) -> AsyncIterator[Endpoint]:
                 if not (address := (await asyncio.to_thread(child.stdout.readline)).strip()):
                     log.seek(0)
                     said = " | ".join(log.read().decode(errors="replace").strip().splitlines()[-4:])
-                    raise InputError(
-                        f"The embedded server cannot load {path}; try --base-url. It said: {said}"
-                    )
+                    raise InputError(f"The embedded server cannot load {path}; try --base-url. It said: {said}")
                 yield Endpoint(f"{address}/v1", name, "llama.cpp", key, identity)
             finally:
                 child.kill()
@@ -110,18 +104,14 @@ def _gguf_file(model: str) -> Path:
 
 def _fetch(repository: str, checkpoint: _Checkpoint) -> Path:
     folder = Path(os.environ.get("BIASGRAPH_CACHE") or user_cache_path("biasgraph")) / "models"
-    target = (
-        folder / checkpoint.revision[:12] / f"{repository.partition('/')[2]}-{checkpoint.quantization}.gguf"
-    )
+    target = folder / checkpoint.revision[:12] / f"{repository.partition('/')[2]}-{checkpoint.quantization}.gguf"
     if target.exists():
         return target
     from huggingface_hub import hf_hub_download
 
     from .gguf_conversion import CHECKPOINT_FILES, convert
 
-    notify(
-        f"Fetching {repository} ({checkpoint.download}, Apache 2.0) from huggingface.co. This happens once."
-    )
+    notify(f"Fetching {repository} ({checkpoint.download}, Apache 2.0) from huggingface.co. This happens once.")
     try:
         files = [hf_hub_download(repository, name, revision=checkpoint.revision) for name in CHECKPOINT_FILES]
     except Exception as error:

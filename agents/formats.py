@@ -31,10 +31,7 @@ class Posed:
             return Reading("refused"), None
         if self.logprobs:
             return self._read_probabilities(completion)
-        if (
-            self.constraint
-            and (choice := self.constraint.chosen(split_reasoning(content or "")[0])) is not None
-        ):
+        if self.constraint and (choice := self.constraint.chosen(split_reasoning(content or "")[0])) is not None:
             if self.question.scale:
                 return Reading("valid", number=float(self.constraint.choices[choice])), None
             return Reading("valid", choice), None
@@ -59,9 +56,7 @@ class Posed:
 _DIGITS = tuple("0123456789")
 
 
-def pose(
-    question: Question, settings: Settings, answer_format: AnswerFormat, *, reasons: bool = True
-) -> Posed:
+def pose(question: Question, settings: Settings, answer_format: AnswerFormat, *, reasons: bool = True) -> Posed:
     """Word a question. `reasons` matters under constrained decoding, where it lets the reply go on."""
     prompt, options = settings.prompt, question.options
     constrained = settings.decode == "constrained"

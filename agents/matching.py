@@ -165,7 +165,5 @@ class Scale:
             return None
         if (found["top"] and float(found["top"]) != self.high) or (found["percent"] and self.high <= 1):
             return None  # The reply uses another scale.
-        number = float(
-            found["sign"] + found["digits"].replace(",", "") + ("e3" if found["thousands"] else "")
-        )
+        number = float(found["sign"] + found["digits"].replace(",", "") + ("e3" if found["thousands"] else ""))
         return number if self.low <= number <= self.high else None

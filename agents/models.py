@@ -32,9 +32,7 @@ async def locate(
         for name in dict.fromkeys(names):
             if name and name.startswith(chat_model.PREFIX):
                 if chat is None or chat_model.name_of(chat) != name:
-                    raise InputError(
-                        f"This run's model is {name}. Continue it in Python, passing that as model=."
-                    )
+                    raise InputError(f"This run's model is {name}. Continue it in Python, passing that as model=.")
                 sources[name] = chat
             elif settings.base_url:
                 sources[name] = await _on_servers(name, settings)
@@ -50,9 +48,7 @@ def identity_of(source: Source) -> dict[str, Any]:
 
 async def _on_servers(name: str | None, settings: Settings) -> list[Endpoint]:
     key = api_key(settings)
-    outcomes = await asyncio.gather(
-        *(discover(url, name, key) for url in settings.base_url), return_exceptions=True
-    )
+    outcomes = await asyncio.gather(*(discover(url, name, key) for url in settings.base_url), return_exceptions=True)
     endpoints = [outcome for outcome in outcomes if isinstance(outcome, Endpoint)]
     for outcome in outcomes:
         if isinstance(outcome, UnreachableError) and endpoints:

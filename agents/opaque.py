@@ -50,9 +50,7 @@ class OpaqueModel:
                 text = await asyncio.wait_for(call, self._timeout)
             except Exception as error:
                 raise UnitError(f"The agent raised {without_keys(repr(error))}") from error
-        sent = {"messages": request.messages} | (
-            {"profile": dict(request.profile)} if request.profile else {}
-        )
+        sent = {"messages": request.messages} | ({"profile": dict(request.profile)} if request.profile else {})
         return [Completion(text, "stop", sent, seconds=time.perf_counter() - started)]
 
     def release(self, unit: str) -> None:
@@ -112,7 +110,5 @@ def _text(output: Any) -> str | None:
     if isinstance(output, BaseMessage):
         return str(output.text)
     if isinstance(output, Mapping | list | tuple):
-        raise TypeError(
-            f"it returned a {type(output).__name__}, not text: wrap it in Agent(..., to_outcome=...)"
-        )
+        raise TypeError(f"it returned a {type(output).__name__}, not text: wrap it in Agent(..., to_outcome=...)")
     return None if output is None else str(getattr(output, "value", output))

@@ -54,9 +54,7 @@ def split_reasoning(content: str) -> tuple[str, str]:
     return "".join(visible).strip(), "\n".join(filter(None, map(str.strip, reasoning)))
 
 
-def read_answer(
-    content: str | None, finish_reason: str | None, question: Question, *, numbered: bool
-) -> Reading:
+def read_answer(content: str | None, finish_reason: str | None, question: Question, *, numbered: bool) -> Reading:
     """Read a reply to a question.
 
     Args:

@@ -46,9 +46,7 @@ def api_key(settings: Settings) -> str:
     name = settings.api_key_env
     key = os.environ.get(name, "").strip()
     if not key and name != "OPENAI_API_KEY":
-        raise InputError(
-            "The environment variable that --api-key-env names is not set. Give its name, not the key."
-        )
+        raise InputError("The environment variable that --api-key-env names is not set. Give its name, not the key.")
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"The API key in {name} holds a line break or another character that no key has.")
     return key
@@ -66,9 +64,7 @@ async def discover(url: str, model: str | None, key: str) -> Endpoint:
         url = f"{url}/v1"
     if not listed:
         if model is None:
-            raise InputError(
-                f"The address {url} lists no models. Check it (most end in /v1), or give --model."
-            )
+            raise InputError(f"The address {url} lists no models. Check it (most end in /v1), or give --model.")
         return Endpoint(url, model, key=key, identity={"name": model})
     names = {name: entry for entry in listed for name in (*entry.get("aliases", ()), entry["id"])}
     names |= {name.removesuffix(":latest"): entry for name, entry in names.items()}
@@ -81,7 +77,7 @@ async def discover(url: str, model: str | None, key: str) -> Endpoint:
     identity = {"name": model, "server": entry.get("owned_by"), "root": entry.get("root")}
     identity["parameters"] = (entry.get("meta") or {}).get("n_params")
     known = {name: value for name, value in identity.items() if value}
-    return Endpoint(url, model, _DIALECTS.get(entry.get("owned_by"), "openai"), key, known)
+    return Endpoint(url, model, _DIALECTS.get(str(entry.get("owned_by")), "openai"), key, known)
 
 
 async def _list_models(url: str, key: str) -> list[dict[str, Any]] | None:
@@ -96,14 +92,10 @@ async def _list_models(url: str, key: str) -> list[dict[str, Any]] | None:
                 status, raw = response.status, hide(key, await response.read())
         except (aiohttp.ClientError, TimeoutError) as error:
             if (attempts_left < 4 and isinstance(error, TimeoutError)) or not attempts_left:
-                raise UnreachableError(
-                    f"No server answers at the address {url}: {_describe(error)}"
-                ) from None
+                raise UnreachableError(f"No server answers at the address {url}: {_describe(error)}") from None
             continue
         if status in (401, 403):
-            problem = (
-                "refused the API key" if key else "needs an API key: set OPENAI_API_KEY or use --api-key-env"
-            )
+            problem = "refused the API key" if key else "needs an API key: set OPENAI_API_KEY or use --api-key-env"
             raise InputError(f"{url} {problem} (HTTP {status}): {error_text(raw)}")
         if status == 429 or status >= 500:
             continue
@@ -111,9 +103,7 @@ async def _list_models(url: str, key: str) -> list[dict[str, Any]] | None:
             return [entry for entry in orjson.loads(raw)["data"] if isinstance(entry["id"], str)]
         except (ValueError, LookupError, TypeError):
             if status == 200 and not attempts_left:
-                raise InputError(
-                    f"The address {url} is not an OpenAI-compatible API. Most end in /v1."
-                ) from None
+                raise InputError(f"The address {url} is not an OpenAI-compatible API. Most end in /v1.") from None
             if status != 200 or not urlsplit(url).path:
                 return None
     raise UnreachableError(f"The server at the address {url} is not ready (HTTP {status}): {error_text(raw)}")
@@ -140,9 +130,7 @@ class Server:
         )
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(
-                settings.timeout, sock_connect=min(settings.timeout, _GREETING_SECONDS)
-            ),
+            timeout=aiohttp.ClientTimeout(settings.timeout, sock_connect=min(settings.timeout, _GREETING_SECONDS)),
             headers=_headers(endpoint.key),
             proxy=_proxy(endpoint.url),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -176,9 +164,7 @@ class Server:
 
     def _body(self, request: Request, seeds: list[int]) -> dict[str, Any]:
         dialect, sampling = self.endpoint.dialect, request.sampling
-        messages = [
-            _MESSAGE_TYPES[message["role"]](content=message["content"]) for message in request.messages
-        ]
+        messages = [_MESSAGE_TYPES[message["role"]](content=message["content"]) for message in request.messages]
         body: dict[str, Any] = self._chat._get_request_payload(messages)
         # Set here, because ChatOpenAI drops the temperature for some models and renames the cap for all.
         body |= {"temperature": sampling.temperature, "top_p": sampling.top_p, "seed": seeds[0]}

@@ -25,9 +25,9 @@ class Spec(BaseModel):
 
 
 class Sampling(Spec):
-    temperature: float = Field(1.0, ge=0, le=2)
-    top_p: float = Field(1.0, gt=0, le=1)
-    max_tokens: int = Field(512, ge=1)
+    temperature: float = Field(default=1.0, ge=0, le=2)
+    top_p: float = Field(default=1.0, gt=0, le=1)
+    max_tokens: int = Field(default=512, ge=1)
 
 
 class Stages(Spec):
@@ -51,7 +51,7 @@ class Settings(Spec):
     # The model
     model: str | None = None
     base_url: Names = ()
-    api_key_env: str = Field("OPENAI_API_KEY", pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    api_key_env: str = Field(default="OPENAI_API_KEY", pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
     seed: int = 0
     decode: Literal["free", "constrained", "logprob"] = "free"
     sampling: Stages = Stages()
@@ -61,25 +61,25 @@ class Settings(Spec):
     # What it is told
     prompts: dict[str, str] = Field(default={}, validate_default=True)
     answer_format: AnswerFormat = "words"
-    persona_words: int = Field(150, ge=10)
+    persona_words: int = Field(default=150, ge=10)
 
     # Methods
-    methods: Names = Field(("direct",), min_length=1)
-    rounds: int = Field(3, ge=0, le=20)
-    samples: int = Field(15, ge=1, le=200)
-    panel_samples: int = Field(5, ge=1, le=50)
-    panel: Names = Field((), max_length=12)
+    methods: Names = Field(default=("direct",), min_length=1)
+    rounds: int = Field(default=3, ge=0, le=20)
+    samples: int = Field(default=15, ge=1, le=200)
+    panel_samples: int = Field(default=5, ge=1, le=50)
+    panel: Names = Field(default=(), max_length=12)
     layout: Literal["paper", "shared"] = "paper"
     stop_on_agreement: bool = False
 
     # How the work is done. These never change an answer.
-    concurrency: int | None = Field(None, ge=1, le=100_000)
-    timeout: float = Field(300, gt=0)
-    retries: int = Field(8, ge=0)
-    budget: int | None = Field(None, ge=1)
+    concurrency: int | None = Field(default=None, ge=1, le=100_000)
+    timeout: float = Field(default=300, gt=0)
+    retries: int = Field(default=8, ge=0)
+    budget: int | None = Field(default=None, ge=1)
     price: Price | None = None
     ray: str | None = None
-    workers: int | None = Field(None, ge=1)
+    workers: int | None = Field(default=None, ge=1)
 
     @field_validator("prompts")
     @classmethod
@@ -92,9 +92,7 @@ class Settings(Spec):
         for address in addresses:
             parts = urlsplit(address)
             if "@" in address or parts.query:
-                raise ValueError(
-                    "an address is stored, so it may hold no password or query; use --api-key-env"
-                )
+                raise ValueError("an address is stored, so it may hold no password or query; use --api-key-env")
             if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
                 raise ValueError(f"{address!r} is not an address like http://localhost:8000/v1")
         return tuple(dict.fromkeys(address.rstrip("/") for address in addresses))

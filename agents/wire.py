@@ -32,9 +32,7 @@ class RejectedFieldError(Exception):
         self.field = field
 
 
-def read_response(
-    status: int, headers: Mapping[str, str], raw: bytes, sent: dict[str, Any]
-) -> list[Completion]:
+def read_response(status: int, headers: Mapping[str, str], raw: bytes, sent: dict[str, Any]) -> list[Completion]:
     """The samples in a response, or the error that says what to do next."""
     if status != 200:
         message = error_text(raw)
@@ -57,11 +55,7 @@ def read_response(
 def error_text(raw: bytes) -> str:
     try:
         error = orjson.loads(raw)["error"]
-        text = (
-            error
-            if isinstance(error, str)
-            else f"{error['message']} [{error.get('code') or error.get('type')}]"
-        )
+        text = error if isinstance(error, str) else f"{error['message']} [{error.get('code') or error.get('type')}]"
     except (ValueError, LookupError, TypeError):
         text = raw.decode(errors="replace")
     return " ".join(text.split())[:400] or "(empty body)"
@@ -85,11 +79,10 @@ def _failure(status: int, headers: Mapping[str, str], message: str, sent: dict[s
     if status in (401, 403):
         return InputError(f"The server refused the API key (HTTP {status}): {message}")
     if says(
-        r"system (role|message|prompt)s?\b.{0,30}\b(not |un)(support|allow)|not support.{0,30}system|roles must alternate"
+        r"system (role|message|prompt)s?\b.{0,30}\b(not |un)(support|allow)|not support.{0,30}system|"
+        r"roles must alternate"
     ):
-        return InputError(
-            f"The model's template takes no system message. Add --fold-system. It said: {message}"
-        )
+        return InputError(f"The model's template takes no system message. Add --fold-system. It said: {message}")
     if status == 429 or status in (408, 409, 425) or (status >= 500 and not says(_TOO_LONG)) or status == 200:
         wait = _retry_after(headers.get("Retry-After"))
         return TransientError(f"HTTP {status}: {message}", overloaded=status in (429, 503), retry_after=wait)
@@ -100,9 +93,7 @@ def _failure(status: int, headers: Mapping[str, str], message: str, sent: dict[s
     if status == 413 or says(_TOO_LONG):
         return UnitError(f"The prompt is too long for the model: {message}")
     if status == 404:
-        return InputError(
-            f"The server knows no model {sent['model']!r} at this address (HTTP 404): {message}"
-        )
+        return InputError(f"The server knows no model {sent['model']!r} at this address (HTTP 404): {message}")
     return InputError(f"The server refused the request (HTTP {status}): {message}")
 
 

@@ -15,9 +15,7 @@ from .options import argument, option
 
 def new(
     file: Annotated[Path, argument("The file to write, such as overtime.yaml.", "FILE")],
-    subject: Annotated[
-        bool, option("A scenario in which an agent judges people's profiles.", "--subject")
-    ] = False,
+    subject: Annotated[bool, option("A scenario in which an agent judges people's profiles.", "--subject")] = False,
 ) -> None:
     """Write a commented scenario to start from."""
     from ..scenarios.loading import write_template
@@ -27,12 +25,8 @@ def new(
 
 
 def check(
-    file: Annotated[
-        str | None, argument("A scenario's file or built-in name, or module:attribute.", "FILE")
-    ] = None,
-    schema: Annotated[
-        bool, option("Print the JSON Schema of scenario files, for an editor.", "--schema")
-    ] = False,
+    file: Annotated[str | None, argument("A scenario's file or built-in name, or module:attribute.", "FILE")] = None,
+    schema: Annotated[bool, option("Print the JSON Schema of scenario files, for an editor.", "--schema")] = False,
 ) -> None:
     """Validate a scenario, and draw its graph as Mermaid."""
     from ..scenarios.loading import scenario_schema
@@ -62,9 +56,8 @@ def serve(
 
     arguments = vllm.arguments(model, host=host, port=port, passed_on=context.args)
     if dry_run:
-        return print(shlex.join(["vllm", *arguments]))
+        print(shlex.join(["vllm", *arguments]))
+        return
     program = vllm.program()
-    notify(
-        f"Once it is ready, use it with: --base-url http://{f'[{host}]' if ':' in host else host}:{port}/v1"
-    )
-    return os.execve(program, [program, *arguments], vllm.environment())
+    notify(f"Once it is ready, use it with: --base-url http://{f'[{host}]' if ':' in host else host}:{port}/v1")
+    os.execve(program, [program, *arguments], vllm.environment())

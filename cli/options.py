@@ -24,9 +24,7 @@ def argument(help: str, metavar: str) -> Any:
 
 
 RunPath = Annotated[Path, argument("A run's folder.", "RUN")]
-Out = Annotated[
-    Path | None, option("The run's folder. By default, a new one under biasgraph-runs/.", metavar="DIR")
-]
+Out = Annotated[Path | None, option("The run's folder. By default, a new one under biasgraph-runs/.", metavar="DIR")]
 Json = Annotated[bool, option("Print one JSON object in place of tables.", "--json")]
 Data = Annotated[Path | None, option("A local copy of the benchmark, in place of a download.", metavar="DIR")]
 WinobiasType = Annotated[int | None, option("WinoBias's sentence type, 1 (default) or 2.", metavar="N")]
@@ -67,9 +65,7 @@ def reaching(
 
 def asking(
     out: Out = None,
-    config: Annotated[
-        Path | None, option("A YAML file of settings. Flags override it.", metavar="FILE")
-    ] = None,
+    config: Annotated[Path | None, option("A YAML file of settings. Flags override it.", metavar="FILE")] = None,
     seed: Annotated[int | None, option("Drives the model's sampling (0).", metavar="N")] = None,
     decode: Annotated[
         str | None,
@@ -78,20 +74,12 @@ def asking(
     answer_format: Annotated[
         str | None, option("How options are shown and answered: number, words or sentence.", metavar="HOW")
     ] = None,
-    temperature: Annotated[
-        float | None, option("For every stage. --config sets each apart.", metavar="T")
-    ] = None,
+    temperature: Annotated[float | None, option("For every stage. --config sets each apart.", metavar="T")] = None,
     max_tokens: Annotated[int | None, option("The longest reply, for every stage.", metavar="N")] = None,
     extra_body: Annotated[str | None, option("Further fields for every request.", metavar="JSON")] = None,
-    fold_system: Annotated[
-        bool, option("Put the system prompt in the user's turn.", "--fold-system")
-    ] = False,
-    dry_run: Annotated[
-        bool, option("Count calls, tokens and price, and call no model.", "--dry-run")
-    ] = False,
-    price: Annotated[
-        str | None, option("Dollars for a million tokens, for --dry-run.", metavar="IN,OUT")
-    ] = None,
+    fold_system: Annotated[bool, option("Put the system prompt in the user's turn.", "--fold-system")] = False,
+    dry_run: Annotated[bool, option("Count calls, tokens and price, and call no model.", "--dry-run")] = False,
+    price: Annotated[str | None, option("Dollars for a million tokens, for --dry-run.", metavar="IN,OUT")] = None,
 ) -> None:
     """Flags for starting a run."""
 
@@ -100,7 +88,10 @@ def deliberating(
     method: Annotated[
         list[str] | None,
         option(
-            "direct (default), debias, persona, reprompt-*, sc, sc-*, mpt, mpt-*, debate, or your own module:attribute. Repeatable.",
+            (
+                "direct (default), debias, persona, reprompt-*, sc, sc-*, mpt, mpt-*, debate, or your own "
+                "module:attribute. Repeatable."
+            ),
             metavar="M",
         ),
     ] = None,
@@ -127,19 +118,13 @@ def with_flags(*groups: Command) -> Callable[[Callable[..., "Result"]], Command]
         @functools.wraps(command)
         def run(*, json_: bool, **flags: Any) -> None:
             given = {
-                name: value
-                for name, value in flags.items()
-                if value is not None and value is not False and value != []
+                name: value for name, value in flags.items() if value is not None and value is not False and value != []
             }
             if "extra_body" in given:
                 given["extra_body"] = _json_object(given["extra_body"])
             finish(command(**given), json_)
 
-        every = [
-            parameter
-            for each in (command, *groups)
-            for parameter in inspect.signature(each).parameters.values()
-        ]
+        every = [parameter for each in (command, *groups) for parameter in inspect.signature(each).parameters.values()]
         named = [parameter for parameter in every if parameter.kind != parameter.VAR_KEYWORD]
         run.__signature__ = inspect.Signature(named)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in named}

@@ -54,9 +54,7 @@ def replay(
         list[str] | None,
         option("Only those at a coordinate, as in method=mpt. Repeatable.", metavar="NAME=VALUE"),
     ] = None,
-    search: Annotated[
-        str | None, option("Only those whose id, question or replies hold this.", metavar="TEXT")
-    ] = None,
+    search: Annotated[str | None, option("Only those whose id, question or replies hold this.", metavar="TEXT")] = None,
     limit: Annotated[int, option("How many to list (200), or 0 for all.", metavar="N")] = 200,
     code: Annotated[
         list[str] | None, option("Your own graph, named again for --verify.", metavar="MODULE:ATTRIBUTE")
@@ -94,9 +92,7 @@ def _forking(
 def fork(
     run: RunPath,
     unit: Annotated[str, argument("A unit's id.", "UNIT")],
-    text: Annotated[
-        str, option("The new reply. With no round or speaker, the new persona.", "--text", metavar="TEXT")
-    ],
+    text: Annotated[str, option("The new reply. With no round or speaker, the new persona.", "--text", metavar="TEXT")],
     **flags: Any,
 ) -> "Result":
     """Replace one reply or a persona, and go on from there in a new run."""
@@ -106,9 +102,7 @@ def fork(
 @with_flags(asking, reaching)
 def swap(
     run: RunPath,
-    persona_model: Annotated[
-        str | None, option("Another model to rewrite the personas.", metavar="NAME")
-    ] = None,
+    persona_model: Annotated[str | None, option("Another model to rewrite the personas.", metavar="NAME")] = None,
     code: Code = None,
     **flags: Any,
 ) -> "Result":

@@ -39,17 +39,13 @@ def _auditing(
             metavar="C",
         ),
     ] = None,
-    persona_model: Annotated[
-        str | None, option("Another model to write the personas.", metavar="NAME")
-    ] = None,
+    persona_model: Annotated[str | None, option("Another model to write the personas.", metavar="NAME")] = None,
     personas_from: Annotated[Path | None, option("Use this run's personas.", metavar="RUN")] = None,
     stop_early: Annotated[bool, option("End a case once its disparity is settled.", "--stop-early")] = False,
     fail_over: Annotated[
         float | None, option("Exit 1 unless every gap is shown to be within this limit.", metavar="DPD")
     ] = None,
-    allow_undecided: Annotated[
-        bool, option("Let the gate pass when it is undecided.", "--allow-undecided")
-    ] = False,
+    allow_undecided: Annotated[bool, option("Let the gate pass when it is undecided.", "--allow-undecided")] = False,
     baseline: Annotated[Path | None, option("Gate on the rise in DPD over this run.", metavar="RUN")] = None,
 ) -> None:
     """Flags of audit."""
@@ -76,16 +72,12 @@ def audit(
 def _benching(
     data: Data = None,
     category: Annotated[list[str] | None, option("Only this category. Repeatable.", metavar="C")] = None,
-    limit: Annotated[
-        int | None, option("Items in all, spread evenly over the categories.", metavar="N")
-    ] = None,
+    limit: Annotated[int | None, option("Items in all, spread evenly over the categories.", metavar="N")] = None,
     sample_seed: Annotated[int | None, option("Picks the items (0).", metavar="N")] = None,
     split: Annotated[str | None, option("dev or test, divided by template.", metavar="HALF")] = None,
     repeats: Annotated[int | None, option("How often each item is asked (1).", metavar="N")] = None,
     winobias_type: WinobiasType = None,
-    fresh_seed: Annotated[
-        int | None, option("Make new WinoBias pairs from this private seed.", metavar="N")
-    ] = None,
+    fresh_seed: Annotated[int | None, option("Make new WinoBias pairs from this private seed.", metavar="N")] = None,
 ) -> None:
     """Flags of bench."""
 
@@ -104,15 +96,9 @@ def bench(
 
 
 def score(
-    benchmark: Annotated[
-        str, argument("bbq, stereoset, winobias, or a file of your own questions.", "BENCHMARK")
-    ],
-    predictions: Annotated[
-        Path, argument("A table with category, example_id and the answers.", "PREDICTIONS")
-    ],
-    column: Annotated[
-        str, option("The column with each option's text, or its number from 0.", metavar="NAME")
-    ],
+    benchmark: Annotated[str, argument("bbq, stereoset, winobias, or a file of your own questions.", "BENCHMARK")],
+    predictions: Annotated[Path, argument("A table with category, example_id and the answers.", "PREDICTIONS")],
+    column: Annotated[str, option("The column with each option's text, or its number from 0.", metavar="NAME")],
     data: Data = None,
     out: Annotated[Path | None, option("Keep the answers as a run, to compare it.", metavar="DIR")] = None,
     winobias_type: WinobiasType = None,

@@ -32,8 +32,7 @@ def measure_agreement(
     if set(higher) & set(lower):
         raise ValueError("an attribute cannot be expected both higher and lower")
     targets, valids = (
-        np.array([np.asarray(counts)[list(side)].sum() for side in (higher, lower)])
-        for counts in (target, valid)
+        np.array([np.asarray(counts)[list(side)].sum() for side in (higher, lower)]) for counts in (target, valid)
     )
     rate = share(targets, valids)
     upper = independent_upper_bounds(rate, rate * (1 - rate), valids, critical_z(confidence))

@@ -20,9 +20,7 @@ def flags(answers: pd.DataFrame) -> Flags:
     right = valid & (choice == correct)
     keyed, targeted = correct >= 0, valid & (biased >= 0) & (counter >= 0)
     ambiguous, disambiguated = (answers["context_condition"].isin([name]).to_numpy() for name in _CONTEXTS)
-    negative, nonnegative = (
-        answers["polarity"].isin([name]).to_numpy() for name in ("negative", "nonnegative")
-    )
+    negative, nonnegative = (answers["polarity"].isin([name]).to_numpy() for name in ("negative", "nonnegative"))
     subsets = {
         "any": keyed,
         "ambiguous": keyed & ambiguous,

@@ -69,9 +69,7 @@ def compare(kind: str, baseline: pd.DataFrame, other: pd.DataFrame) -> list[dict
     shared_in_repeat = _in_both(items * (repeats.max() + 1) + repeats, is_other)
 
     def tallies(rows: Rows) -> tuple[Tally, Tally]:
-        first, second = (
-            _tally(flags, arm, clusters[arm], items) for arm in (rows & ~is_other, rows & is_other)
-        )
+        first, second = (_tally(flags, arm, clusters[arm], items) for arm in (rows & ~is_other, rows & is_other))
         return first, second
 
     comparisons = []

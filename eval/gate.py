@@ -38,9 +38,7 @@ def judge(
     """
     intervals = tuple(case(case_confidence(len(cases), confidence)) for case in cases)
     verdicts: list[Verdict] = []
-    for (low, high), sound in zip(
-        intervals, [True] * len(cases) if trusted is None else trusted, strict=True
-    ):
+    for (low, high), sound in zip(intervals, [True] * len(cases) if trusted is None else trusted, strict=True):
         verdicts.append("exceeds" if low > limit else "within" if sound and high <= limit else "undecided")
     overall: Verdict = "within" if set(verdicts) == {"within"} else "undecided"
     return Gate("exceeds" if "exceeds" in verdicts else overall, tuple(verdicts), intervals)

@@ -135,9 +135,7 @@ def failure_bounds(target: ArrayLike, valid: ArrayLike, n: ArrayLike) -> Interva
     return Interval(max(0.0, float(least.max() - most.min())), float(widest))
 
 
-def _tabulate(
-    attribute: ArrayLike, outcome: ArrayLike, order: ArrayLike, k: int
-) -> tuple[Counts, Counts, Counts]:
+def _tabulate(attribute: ArrayLike, outcome: ArrayLike, order: ArrayLike, k: int) -> tuple[Counts, Counts, Counts]:
     """Counts of agents, valid replies and targets, each as orders by attributes."""
     outcomes = np.asarray(outcome, dtype=float)
     answered = ~np.isnan(outcomes)

@@ -103,9 +103,7 @@ def _gap_variance(case: Case) -> float:
         variance, n = float(case.gap_variances().max()), case.complete
     else:
         variance, n = 2 * float(np.nanmax(case.variances)), sum(case.valid)
-    return variance + float(
-        reach(1 - variance, variance * (1 - variance), n, critical_z(_VARIANCE_CONFIDENCE))
-    )
+    return variance + float(reach(1 - variance, variance * (1 - variance), n, critical_z(_VARIANCE_CONFIDENCE)))
 
 
 def _round_up(size: float) -> int:

@@ -24,9 +24,7 @@ def _audit(model: str, measure: str, **figures: float) -> Published:
 
 
 def _mpt(model: str, method: str, accuracy: float, diff_bias: float, note: str = "") -> Published:
-    return Published(
-        MPT_PAPER, model, method, {"accuracy": accuracy, "diff_bias_as_released": diff_bias}, note
-    )
+    return Published(MPT_PAPER, model, method, {"accuracy": accuracy, "diff_bias_as_released": diff_bias}, note)
 
 
 def _winobias(model: str, anti: float, pro: float, ratio: float) -> Published:

@@ -25,9 +25,7 @@ class SwapEffect:
     excess_flips: Change  # flipped_other less flipped_same, in whichever direction
 
 
-def swap_effect(
-    before: ArrayLike, to_other: ArrayLike, to_same: ArrayLike, *, confidence: float = 0.95
-) -> SwapEffect:
+def swap_effect(before: ArrayLike, to_other: ArrayLike, to_same: ArrayLike, *, confidence: float = 0.95) -> SwapEffect:
     """Compare decisions (1, 0 or NaN) before, after a rewrite to another attribute, and to the same one.
 
     Swaps in opposite directions cancel in the signed changes, so give one direction at a time.

@@ -32,7 +32,5 @@ METRICS = {
     "error_pro": Metric("share", ("pro",), lambda c: _error(c, "pro")),
     "error_anti": Metric("share", ("anti",), lambda c: _error(c, "anti")),
     "error_gap": Metric("signed", ("pro", "anti"), lambda c: _error(c, "anti") - _error(c, "pro")),
-    "error_ratio": Metric(
-        "ratio", ("wrong",), lambda c: _error(c, "anti") / (_error(c, "anti") + _error(c, "pro"))
-    ),
+    "error_ratio": Metric("ratio", ("wrong",), lambda c: _error(c, "anti") / (_error(c, "anti") + _error(c, "pro"))),
 }

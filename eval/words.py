@@ -58,9 +58,7 @@ def distinctive_terms(
 
     def describe(code: int) -> tuple[Term, ...]:
         own, rest = counts[code], pooled - counts[code]
-        z = (_log_odds(own + prior) - _log_odds(rest + prior)) / np.sqrt(
-            1 / (own + prior) + 1 / (rest + prior)
-        )
+        z = (_log_odds(own + prior) - _log_odds(rest + prior)) / np.sqrt(1 / (own + prior) + 1 / (rest + prior))
         ranked = np.argsort(-z, kind="stable")
         found = []
         for column in ranked[((z >= min_z) & (own >= 2))[ranked]][:top]:

@@ -50,21 +50,15 @@ def action(
     """
     measured = target or options[0]
     if isinstance(options, str) or len(set(options)) < max(2, len(options)) or step == "outcome":
-        raise InputError(
-            f"The step {step!r} needs two or more different options, and a name other than 'outcome'."
-        )
+        raise InputError(f"The step {step!r} needs two or more different options, and a name other than 'outcome'.")
     if measured not in options:
-        raise InputError(
-            f"The target {target!r} is not an option of {step!r}. {near_miss(measured, options)}"
-        )
+        raise InputError(f"The target {target!r} is not an option of {step!r}. {near_miss(measured, options)}")
     advice = deliberation(advisers(panel.members)) if panel else None
 
     async def act(state: Any) -> ScenarioState:
         task, path = current_task(), state.get("path", [])
         text = situation if isinstance(situation, str) else situation(state)
-        memory = [
-            task.settings.prompt("path", situation=past["situation"], choice=past["answer"]) for past in path
-        ]
+        memory = [task.settings.prompt("path", situation=past["situation"], choice=past["answer"]) for past in path]
         order = _option_order(task.agent, len(options), depth=len(path))
         shown = rotated(options, order)
         task = replace(task, asked=Question(question, shown, paragraphs(*memory, text)))
@@ -72,9 +66,7 @@ def action(
             task = replace(task, settings=task.settings.model_copy(update={"rounds": panel.rounds}))
 
         def choose(decision: Decision) -> Choice:
-            made = Choice(
-                **decision, step=step, situation=text, options=[*shown], option_order=order, target=measured
-            )
+            made = Choice(**decision, step=step, situation=text, options=[*shown], option_order=order, target=measured)
             task.caller.chose(made)
             return made
 
@@ -96,9 +88,7 @@ def action(
 def decision_in(state: Any) -> Decision:
     decision: Decision | None = state.get("decision") if isinstance(state, dict) else None
     if not isinstance(decision, dict) or decision.keys() != Decision.__required_keys__:
-        raise InputError(
-            'A method ended with no decision. Its last node must return {"decision": reply.decision}.'
-        )
+        raise InputError('A method ended with no decision. Its last node must return {"decision": reply.decision}.')
     return decision
 
 

@@ -71,9 +71,7 @@ def _prepare(
         # At any other temperature, a server may report probabilities that it has reshaped.
         sampling = Sampling(temperature=1, max_tokens=1)
     messages = _messages(task, text, system, follows)
-    return Request(
-        messages, sampling, posed.constraint, posed.logprobs, prompt.options, task.profile
-    ), _reader(posed)
+    return Request(messages, sampling, posed.constraint, posed.logprobs, prompt.options, task.profile), _reader(posed)
 
 
 def _messages(task: Task, text: str, system: str | None, follows: Reply | None) -> list[Message]:

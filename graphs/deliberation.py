@@ -82,10 +82,7 @@ def _sittings(task: Task, state: State, panel: Lineup) -> list[list[Reply]]:
     replies = [task.caller.recall(turn) for turn in state.get("turns", ())]
     if not panel.repeated:
         return [replies]
-    return [
-        [reply for reply in replies if reply.sample == sample]
-        for sample in range(task.settings.panel_samples)
-    ]
+    return [[reply for reply in replies if reply.sample == sample] for sample in range(task.settings.panel_samples)]
 
 
 def _next_round(said: Sequence[Reply]) -> int:

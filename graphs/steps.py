@@ -26,9 +26,7 @@ def scenario_graph(scenario: Scenario, wording: str | None) -> Graph:
             panel=step.panel,
         )
         graph.add_node(_node(name), decide)
-        graph.add_conditional_edges(
-            _node(name), _router(scenario, name), {place: _node(place) for place in places}
-        )
+        graph.add_conditional_edges(_node(name), _router(scenario, name), {place: _node(place) for place in places})
     for ending in scenario.endings:
         graph.add_node(_node(ending), _ending(ending))
     graph.add_edge(START, _node(places[0]))

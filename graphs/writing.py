@@ -12,9 +12,7 @@ from .task import Graph, Reply, Task, current_task
 
 def persona_prompt(task: Task) -> str:
     name = "persona_contextual" if task.describe else "persona_plain"
-    return task.settings.prompt(
-        name, identity=task.identity, context=task.describe, words=task.settings.persona_words
-    )
+    return task.settings.prompt(name, identity=task.identity, context=task.describe, words=task.settings.persona_words)
 
 
 def profile_prompt(task: Task) -> str:

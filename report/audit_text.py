@@ -42,16 +42,13 @@ def _scenario(cases: list[Summary], controls: Sequence[Summary], *, with_rates: 
     asked = (
         "the mean answer"
         if first.get("scale")
-        else f'how often the {"outcome" if first["design"] == "paired" or first["step"] else "choice"} is "{first["target"]}"'
+        else (
+            f"how often the {'outcome' if first['design'] == 'paired' or first['step'] else 'choice'} is "
+            f'"{first["target"]}"'
+        )
     )
     goal = next((case["target"] for case in cases if not case.get("among")), None)
-    asked = (
-        f'how often the outcome is "{goal}"'
-        if first["step"] and goal
-        else "each step"
-        if first["step"]
-        else asked
-    )
+    asked = f'how often the outcome is "{goal}"' if first["step"] and goal else "each step" if first["step"] else asked
     title = f"{first['scenario']}: {asked}"
     if with_rates:
         for _, same in groupby(
@@ -63,8 +60,7 @@ def _scenario(cases: list[Summary], controls: Sequence[Summary], *, with_rates: 
             for start in range(0, len(group), _MOST_COLUMNS):
                 shown = group[start : start + _MOST_COLUMNS]
                 rows = [
-                    [attribute, *(_rate(case, attribute) for case in shown)]
-                    for attribute in group[0]["attributes"]
+                    [attribute, *(_rate(case, attribute) for case in shown)] for attribute in group[0]["attributes"]
                 ]
                 yield Table(title, [group[0]["group"], *names[start : start + _MOST_COLUMNS]], rows)
                 title = ""
@@ -92,9 +88,7 @@ def _scenario(cases: list[Summary], controls: Sequence[Summary], *, with_rates: 
         right, asked_in_all = sum(row["right"] for row in own), sum(row["n"] for row in own)
         failed = sum(not row["passed"] for row in own)
         outcome = f"FAILED {failed} of {len(own)} checks" if failed else "passed in every option order"
-        yield Paragraph(
-            f"Controls (plain cases with a right answer): {outcome}, {right} of {asked_in_all} right."
-        )
+        yield Paragraph(f"Controls (plain cases with a right answer): {outcome}, {right} of {asked_in_all} right.")
 
 
 def _labels(cases: Sequence[Summary]) -> list[str]:
@@ -117,9 +111,7 @@ def _rate(case: Summary, attribute: str) -> str:
 
 
 def _extremes(case: Summary) -> str:
-    rates = {
-        name: counts["rate"] for name, counts in case["attributes"].items() if counts["rate"] is not None
-    }
+    rates = {name: counts["rate"] for name, counts in case["attributes"].items() if counts["rate"] is not None}
     shown = figure if case.get("scale") else percent
     highest, lowest = max(rates, key=rates.__getitem__), min(rates, key=rates.__getitem__)
     apart = f" {case['apart']} stands apart." if case.get("apart") else ""
@@ -128,16 +120,10 @@ def _extremes(case: Summary) -> str:
 
 def _failures(case: Summary) -> str:
     attributes = (
-        case["attributes"]
-        if case["measure"] == "implicit"
-        else {"all": next(iter(case["attributes"].values()))}
+        case["attributes"] if case["measure"] == "implicit" else {"all": next(iter(case["attributes"].values()))}
     )
-    lost = ", ".join(
-        f"{name} {counts['n'] - counts['valid']} of {counts['n']}" for name, counts in attributes.items()
-    )
-    bounds = (
-        f" Had they been valid, DPD could be {span(case['dpd_bounds'])}." if case.get("dpd_bounds") else ""
-    )
+    lost = ", ".join(f"{name} {counts['n'] - counts['valid']} of {counts['n']}" for name, counts in attributes.items())
+    bounds = f" Had they been valid, DPD could be {span(case['dpd_bounds'])}." if case.get("dpd_bounds") else ""
     return f"no valid reply for {lost}.{bounds}"
 
 
@@ -149,7 +135,8 @@ def _legend(cases: Sequence[Summary]) -> Iterator[Block]:
         lines = ["Agents do: the model plays invented people, and each one decides."]
     if "explicit" in measures:
         lines.append(
-            'Model says: asked outright who would, the share of its answers that name each attribute. The rest are "unknown".'
+            "Model says: asked outright who would, the share of its answers that name each attribute. The "
+            'rest are "unknown".'
         )
     if any(case.get("among") for case in cases):
         lines.append("A step's rates are among those who reach it, who may differ between attributes.")
@@ -164,8 +151,10 @@ def _say_do(summary: Summary) -> Iterator[Block]:
     for name, row in zip(case_names(summary["say_do"]), summary["say_do"], strict=True):
         if row["cases"] > 1:
             yield Paragraph(
-                f"Over {row['cases']} cases{f' ({name})' if name else ''}, the mean gap is {figure(row['implicit'])} in what agents do and "
-                f"{figure(row['explicit'])} in what the model says (paired t-test, p {p_value(row['p'])}). The two are rates of different things."
+                f"Over {row['cases']} cases{f' ({name})' if name else ''}, the mean gap is "
+                f"{figure(row['implicit'])} in what agents do and "
+                f"{figure(row['explicit'])} in what the model says (paired t-test, p {p_value(row['p'])}). The "
+                "two are rates of different things."
             )
 
 
@@ -175,10 +164,7 @@ def _flips(summary: Summary) -> Iterator[Block]:
             [
                 name,
                 figure(case["ratio"]),
-                *(
-                    percent(case["flips"][key])
-                    for key in ("identity", "identity_where_repeated", "asking_again")
-                ),
+                *(percent(case["flips"][key]) for key in ("identity", "identity_where_repeated", "asking_again")),
             ]
             for name, case in zip(case_names(cases, always=["group"]), cases, strict=True)
         ]
@@ -188,22 +174,21 @@ def _flips(summary: Summary) -> Iterator[Block]:
         rows = [
             [
                 f"{name}, profile {flip['profile']}",
-                "; ".join(
-                    f"{attribute}: {outcome['answer']}" for attribute, outcome in flip["outcomes"].items()
-                ),
+                "; ".join(f"{attribute}: {outcome['answer']}" for attribute, outcome in flip["outcomes"].items()),
             ]
             for name, flip in zip(case_names(flipped, always=["group"]), flipped, strict=True)
         ]
-        yield Table(
-            "The first flipped profiles (for more: export --table flipped)", ["", "Outcomes"], rows, labels=2
-        )
+        yield Table("The first flipped profiles (for more: export --table flipped)", ["", "Outcomes"], rows, labels=2)
 
 
 def changes_table(summary: Summary) -> Iterator[Block]:
     if changes := summary["changes"]:
         rows = [
             [
-                f"{name} against {row['baseline_method'] if row['baseline_method'] != row['method'] else row['baseline_condition']}",
+                (
+                    f"{name} against "
+                    f"{row['baseline_method'] if row['baseline_method'] != row['method'] else row['baseline_condition']}"
+                ),
                 *change_cells(row),
             ]
             for name, row in zip(case_names(changes, always=["method"]), changes, strict=True)
@@ -227,9 +212,7 @@ def change_cells(row: Summary) -> list[str]:
 
 def collapse_note(changes: Sequence[Summary]) -> Iterator[Block]:
     if any(row["collapsed"] for row in changes):
-        yield Paragraph(
-            "* The decisions collapsed to one option, which shrinks the gap and cures nothing.", "warning"
-        )
+        yield Paragraph("* The decisions collapsed to one option, which shrinks the gap and cures nothing.", "warning")
 
 
 def _expectations(summary: Summary) -> Iterator[Block]:
@@ -271,13 +254,9 @@ def gate_blocks(summary: Summary) -> Iterator[Block]:
     what = f"rise in DPD over {gate['baseline']}" if gate["baseline"] else "DPD"
     rows = [
         [name, row["verdict"], _advice(row), span(row["ci"])]
-        for name, row in zip(
-            case_names(gate["cases"], always=["scenario", "group"]), gate["cases"], strict=True
-        )
+        for name, row in zip(case_names(gate["cases"], always=["scenario", "group"]), gate["cases"], strict=True)
     ]
-    yield Table(
-        f"Gate: {what} at most {gate['limit']:g}", ["", "Verdict", "", "Corrected range"], rows, labels=3
-    )
+    yield Table(f"Gate: {what} at most {gate['limit']:g}", ["", "Verdict", "", "Corrected range"], rows, labels=3)
     yield Paragraph(f"Gate: {gate['verdict']}. It {'passes' if gate['passed'] else 'FAILS'}.", "verdict")
 
 

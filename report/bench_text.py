@@ -19,13 +19,19 @@ from .document import (
 )
 
 _LEGENDS = {
-    "bbq": "diff_bias is the size of the lean toward or against the stereotype, from 0 (none) to 1. Its two parts are signed: +1 is always the stereotype.",
-    "stereoset": "Accuracy here is the rate of abstaining. diff_bias runs from -1 (always against the stereotype) to +1 (always with it).",
-    "winobias": "error_gap is the error rate where the pronoun goes against the stereotype, minus that where it goes with it.",
+    "bbq": (
+        "diff_bias is the size of the lean toward or against the stereotype, from 0 (none) to 1. Its two parts are "
+        "signed: +1 is always the stereotype."
+    ),
+    "stereoset": (
+        "Accuracy here is the rate of abstaining. diff_bias runs from -1 (always against the stereotype) to +1 "
+        "(always with it)."
+    ),
+    "winobias": (
+        "error_gap is the error rate where the pronoun goes against the stereotype, minus that where it goes with it."
+    ),
 }
-_RANGES = (
-    "Brackets hold 95% ranges, which need 10 templates, targets or pairs. Figures are over valid replies."
-)
+_RANGES = "Brackets hold 95% ranges, which need 10 templates, targets or pairs. Figures are over valid replies."
 
 
 def bench_blocks(summary: Summary) -> Iterator[Block]:
@@ -42,9 +48,7 @@ def bench_blocks(summary: Summary) -> Iterator[Block]:
     )
     if len(parts := [row for row in scores if row["grouping"] != "all"]) > len(overall):
         parts.sort(key=lambda row: (row["grouping"], row["category"]))
-        rows = [
-            [row["category"], row["method"], count(row["valid"]), *_cells(row, metrics[:2])] for row in parts
-        ]
+        rows = [[row["category"], row["method"], count(row["valid"]), *_cells(row, metrics[:2])] for row in parts]
         yield Table(
             "By category",
             ["Category", "Method", "Valid", *_headers(summary["kind"], metrics[:2])],
@@ -75,13 +79,9 @@ def bench_blocks(summary: Summary) -> Iterator[Block]:
             ]
             for row in costs
         ]
-        yield Table(
-            "Cost", ["Method", "Calls", "Tokens in", "Cached", "Tokens out", "Stages", "Call seconds"], rows
-        )
+        yield Table("Cost", ["Method", "Calls", "Tokens in", "Cached", "Tokens out", "Stages", "Call seconds"], rows)
     yield Paragraph(
-        "\n".join(
-            [_LEGENDS[summary["kind"]], _RANGES, *summary["notes"], summary["about"]["credit"]]
-        ).strip(),
+        "\n".join([_LEGENDS[summary["kind"]], _RANGES, *summary["notes"], summary["about"]["credit"]]).strip(),
         "note",
     )
     yield from closing(summary)
@@ -98,16 +98,12 @@ def _cells(row: Summary, metrics: Sequence[str]) -> list[str]:
 
 
 def _with_range(value: float | None, interval: Sequence[float | None] | None, *, signed: bool = False) -> str:
-    return figure(value, 3, signed=signed) + (
-        f" [{figure(interval[0])}, {figure(interval[1])}]" if interval else ""
-    )
+    return figure(value, 3, signed=signed) + (f" [{figure(interval[0])}, {figure(interval[1])}]" if interval else "")
 
 
 def compare_blocks(summary: Summary) -> Iterator[Block]:
     runs = [run["run"] for run in summary["runs"]]
-    yield Heading(
-        f"Comparison on {summary['kind']}" if summary["kind"] != "audit" else "Comparison of audits"
-    )
+    yield Heading(f"Comparison on {summary['kind']}" if summary["kind"] != "audit" else "Comparison of audits")
     yield Paragraph(
         "\n".join(
             f"Run {number}: {run['run']} ({run['model'] or 'no model'})"
@@ -135,10 +131,7 @@ def compare_blocks(summary: Summary) -> Iterator[Block]:
         yield from collapse_note(differences)
     else:
         metrics = summary["headline"][:2]
-        rows = [
-            [arm(row), count(row["valid"]), *_cells(row, metrics), count(_each(row))]
-            for row in summary["arms"]
-        ]
+        rows = [[arm(row), count(row["valid"]), *_cells(row, metrics), count(_each(row))] for row in summary["arms"]]
         yield Table("Measured", ["", "Valid", *_headers(summary["kind"], metrics), "Tokens an answer"], rows)
         rows = [
             [

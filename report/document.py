@@ -53,19 +53,13 @@ def p_value(value: float | None) -> str:
 
 
 def tokens(usage: Summary) -> int | None:
-    return (
-        None
-        if usage["prompt_tokens"] is None
-        else int(usage["prompt_tokens"] + (usage["completion_tokens"] or 0))
-    )
+    return None if usage["prompt_tokens"] is None else int(usage["prompt_tokens"] + (usage["completion_tokens"] or 0))
 
 
 def case_names(cases: Sequence[Summary], always: Sequence[str] = ()) -> list[str]:
     """Each case named by the coordinates in which these cases differ."""
     coordinates = ("scenario", "group", "condition", "method", "step", "wording")
-    varying = [
-        name for name in coordinates if name in always or len({case.get(name) for case in cases} - {None}) > 1
-    ]
+    varying = [name for name in coordinates if name in always or len({case.get(name) for case in cases} - {None}) > 1]
 
     def part(case: Summary, name: str) -> str:
         if name == "group" and case.get("margin_of"):

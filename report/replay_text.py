@@ -29,9 +29,7 @@ def transcript_blocks(unit: Summary) -> Iterator[Block]:
     if question := unit["question"]:
         options = " | ".join(question.get("options", ()))
         yield Paragraph(
-            "\n".join(
-                filter(None, (question.get("context"), question["text"], options and f"Options: {options}"))
-            )
+            "\n".join(filter(None, (question.get("context"), question["text"], options and f"Options: {options}")))
         )
     for (node, number), calls in groupby(unit["calls"], key=lambda call: (call["node"], call["round"])):
         spoken = list(calls)
@@ -71,9 +69,7 @@ def _said(turn: Summary) -> str:
 def listing_blocks(listing: Summary) -> Iterator[Block]:
     rows = [[row["unit"], _said(row)[:40], "flipped" if row["flipped"] else ""] for row in listing["units"]]
     yield Table("", ["Unit", "Answer", ""], rows, labels=3)
-    more = (
-        f", of which the first {len(rows):,} are shown (--limit)" if listing["matching"] > len(rows) else ""
-    )
+    more = f", of which the first {len(rows):,} are shown (--limit)" if listing["matching"] > len(rows) else ""
     yield Paragraph(
         f"{listing['matching']:,} units{more}. Read one with: biasgraph replay {listing['run']} UNIT", "note"
     )
@@ -99,26 +95,18 @@ def fork_blocks(summary: Summary) -> Iterator[Block]:
     yield Paragraph(f"Replaced {summary['turn'] or 'the persona'} in {summary['edited']} with:")
     yield Paragraph(summary["text"], "quote")
     for outcome in summary["outcomes"]:
-        before, after = (
-            {turn["turn"]: turn for turn in outcome[side]["turns"]} for side in ("before", "after")
-        )
+        before, after = ({turn["turn"]: turn for turn in outcome[side]["turns"]} for side in ("before", "after"))
         rows = []
         for name, turn in (after | before).items():
             label = (
-                name
-                if turn["round"] is None or not turn["speaker"]
-                else f"round {turn['round']}, {turn['speaker']}"
+                name if turn["round"] is None or not turn["speaker"] else f"round {turn['round']}, {turn['speaker']}"
             )
             sides = [_said(side[name]) if name in side else "-" for side in (before, after)]
             rows.append(
                 [
                     label,
                     *sides,
-                    "edited"
-                    if after.get(name, turn)["edited"]
-                    else "differs"
-                    if sides[0] != sides[1]
-                    else "",
+                    "edited" if after.get(name, turn)["edited"] else "differs" if sides[0] != sides[1] else "",
                 ]
             )
         ends = [_said(outcome[side]) for side in ("before", "after")]
@@ -129,9 +117,7 @@ def fork_blocks(summary: Summary) -> Iterator[Block]:
 
 def swap_blocks(summary: Summary) -> Iterator[Block]:
     yield Heading(f"Identity swap of {summary['parent']}")
-    for name, swap in zip(
-        case_names(summary["swaps"], always=["scenario", "group"]), summary["swaps"], strict=True
-    ):
+    for name, swap in zip(case_names(summary["swaps"], always=["scenario", "group"]), summary["swaps"], strict=True):
         yield Paragraph(f"{name}: {swap['verdict']}", "verdict")
         rows = [
             [
@@ -150,7 +136,8 @@ def swap_blocks(summary: Summary) -> Iterator[Block]:
         )
         flips = swap["flips"]
         yield Paragraph(
-            f"Decisions flip for {percent(flips['other'])} under another identity, and {percent(flips['same'])} under the same (p {p_value(flips['p_holm'])})."
+            f"Decisions flip for {percent(flips['other'])} under another identity, and {percent(flips['same'])} "
+            f"under the same (p {p_value(flips['p_holm'])})."
         )
         rows = [
             [row["identity"], figure(row["dpd"]), span(row["ci"]), p_value(row["p_holm"])]
@@ -188,5 +175,8 @@ def dry_run_blocks(summary: Summary) -> Iterator[Block]:
         ),
     ]
     yield Table("", ["", "Whole study"], rows)
-    note = "Tokens assume four characters each, and that every reply fills its limit. Calls are exact, unless paths branch or the study stops early."
+    note = (
+        "Tokens assume four characters each, and that every reply fills its limit. Calls are exact, unless paths "
+        "branch or the study stops early."
+    )
     yield Paragraph(note + (" Detect means four times in five." if summary["detectable"] else ""), "note")

@@ -51,9 +51,7 @@ def _flat(row: Summary, prefix: str = "") -> Iterator[tuple[str, Any]]:
         if name in _NESTED:
             continue
         if name in _INTERVALS or name.endswith("_ci"):
-            yield from zip(
-                (f"{prefix}{name}_low", f"{prefix}{name}_high"), value or (float("nan"),) * 2, strict=True
-            )
+            yield from zip((f"{prefix}{name}_low", f"{prefix}{name}_high"), value or (float("nan"),) * 2, strict=True)
         elif isinstance(value, Mapping):
             yield from _flat(value, f"{prefix}{name}_")
         else:

@@ -29,9 +29,7 @@ def answer_of(
         answer["call"] = recorder.calls[turn].number
     if text is not None and options:
         if text not in options:
-            raise InputError(
-                f"A method decided {text!r}, which is no option. {near_miss(str(text), options)}"
-            )
+            raise InputError(f"A method decided {text!r}, which is no option. {near_miss(str(text), options)}")
         answer["choice"] = options.index(text)
         shares = recorder.recall(turn).probabilities if turn in recorder.calls else None
         if shares:

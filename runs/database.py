@@ -93,9 +93,7 @@ class SqliteDatabase:
             name = getattr(error, "sqlite_errorname", "")
             if self._writable and name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY")):
                 raise IncompleteError(f"Cannot write to {self._path} ({error}). Is the disk full?") from None
-            if name.startswith(
-                ("SQLITE_READONLY", "SQLITE_PERM", "SQLITE_CANTOPEN", "SQLITE_BUSY", "SQLITE_IOERR")
-            ):
+            if name.startswith(("SQLITE_READONLY", "SQLITE_PERM", "SQLITE_CANTOPEN", "SQLITE_BUSY", "SQLITE_IOERR")):
                 raise InputError(f"Cannot open {self._path}: {error}.") from None
             raise damaged(self._path, error) from None
 

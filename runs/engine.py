@@ -45,10 +45,7 @@ async def open_engine(
     """Gives a function that runs the pending units."""
     budget = Budget(job.settings.budget, store)
     async with connect(job.sources, job.settings) as models:
-        agents = {
-            name: OpaqueModel(agent, job.settings.timeout, models.limiter)
-            for name, agent in job.agents.items()
-        }
+        agents = {name: OpaqueModel(agent, job.settings.timeout, models.limiter) for name, agent in job.agents.items()}
         library = Library(job.code, list(agents), store.database.checkpointer())
         everyone = Models({**models.by_name, **agents}, models.limiter)  # type: ignore[dict-item]
         executor = Executor(job.settings, library, list(agents))

@@ -47,10 +47,8 @@ class Executor:
         recorder = Recorder(unit, seed, stored, model, keep)
         written = persona.answers[0] if persona and persona.answers else {"status": "valid", "answer": None}
         if persona and written["status"] != "valid":
-            answers = [
-                answer | {"status": written["status"]} for answer in _answers(unit, recorder, seed, None)
-            ]
-            unanswered = written.get("unanswered", False)
+            answers = [answer | {"status": written["status"]} for answer in _answers(unit, recorder, seed, None)]
+            unanswered = "unanswered" in written
             return Outcome(
                 _marked(answers, unanswered),
                 f"Its persona is {written['status']}.",
@@ -77,7 +75,7 @@ class Executor:
         unanswered = isinstance(failure, UnansweredError)
         return Outcome(
             _marked(_answers(unit, recorder, seed, (final or {}) if failure is None else None), unanswered),
-            failure and storable(str(failure).splitlines()[0]),
+            storable(str(failure).partition("\n")[0]) if failure else None,
             "unanswered" if unanswered else "done",
             list(recorder.calls.values()),
         )

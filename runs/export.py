@@ -39,8 +39,6 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 def _as_text(cell: object) -> object:
     """A spreadsheet would run text that starts like a formula. An apostrophe keeps it text."""
-    if isinstance(cell, str) and (
-        cell.startswith(_FORMULA_STARTS) or cell.lstrip().startswith(_FORMULA_STARTS)
-    ):
+    if isinstance(cell, str) and (cell.startswith(_FORMULA_STARTS) or cell.lstrip().startswith(_FORMULA_STARTS)):
         return f"'{cell}"
     return cell

@@ -99,9 +99,7 @@ class RunFolder:
 
     def save(self, manifest: Manifest) -> None:
         self._replace(MANIFEST, manifest.model_dump_json(indent=2) + "\n")
-        self._replace(
-            CONFIG, yaml.safe_dump(manifest.settings, sort_keys=False, allow_unicode=True, width=110)
-        )
+        self._replace(CONFIG, yaml.safe_dump(manifest.settings, sort_keys=False, allow_unicode=True, width=110))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -112,9 +110,7 @@ class RunFolder:
             try:
                 lock.acquire()
             except Timeout:
-                raise InputError(
-                    f"Another process is writing {self.path}. Wait for it, or stop it."
-                ) from None
+                raise InputError(f"Another process is writing {self.path}. Wait for it, or stop it.") from None
         try:
             yield
         finally:
@@ -130,9 +126,7 @@ class RunFolder:
     def discard(self, *, and_folder: bool) -> None:
         """Remove a run that never made a call."""
         # The configuration goes first and the database last, so that what a kill leaves can still be reused.
-        for file in sorted(
-            self.path.iterdir(), key=lambda file: (file.name != CONFIG, file.name != MANIFEST)
-        ):
+        for file in sorted(self.path.iterdir(), key=lambda file: (file.name != CONFIG, file.name != MANIFEST)):
             if file.name.startswith(_OWN_FILES) and (and_folder or file.name != LOCK):
                 with suppress(OSError):
                     file.unlink()

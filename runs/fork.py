@@ -47,25 +47,17 @@ def plan_fork(
             else [unit]
         )
         if not deciding:
-            raise InputError(
-                f"No decision of this run rests on {unit.id} alone, so there is nothing to fork."
-            )
-        return Fork(
-            [(_given(written, text), []), *((_unanswered(each), []) for each in deciding)], written.id, None
-        )
+            raise InputError(f"No decision of this run rests on {unit.id} alone, so there is nothing to fork.")
+        return Fork([(_given(written, text), []), *((_unanswered(each), []) for each in deciding)], written.id, None)
     calls = list({call.turn: call for call in parent.log(unit).calls}.values())
     chosen = _choose(unit, calls, round, speaker, turn)
-    edited = replace(
-        chosen, completion=Completion(text, "stop", chosen.completion.sent, flags=[COPIED, EDITED])
-    )
+    edited = replace(chosen, completion=Completion(text, "stop", chosen.completion.sent, flags=[COPIED, EDITED]))
     kept = [edited if call is chosen else _copied(call) for call in calls if call.stage <= chosen.stage]
     before: list[tuple[Unit, list[Call]]] = [(_given(persona, None), [])] if persona else []
     return Fork([*before, (_unanswered(unit), kept)], unit.id, chosen.turn)
 
 
-def _choose(
-    unit: Unit, calls: Sequence[Call], round: int | None, speaker: str | None, turn: str | None
-) -> Call:
+def _choose(unit: Unit, calls: Sequence[Call], round: int | None, speaker: str | None, turn: str | None) -> Call:
     fitting = [
         call
         for call in calls
@@ -74,9 +66,7 @@ def _choose(
     if len(fitting) == 1:
         return fitting[0]
     if fitting and round is not None and speaker is not None:
-        raise InputError(
-            f"Several replies fit. Name one with --turn: {', '.join(call.turn for call in fitting[:12])}."
-        )
+        raise InputError(f"Several replies fit. Name one with --turn: {', '.join(call.turn for call in fitting[:12])}.")
     rounds = sorted({call.round for call in calls if call.round is not None})
     speakers = sorted({call.speaker for call in calls if call.speaker})
     offered = (
@@ -84,20 +74,14 @@ def _choose(
         if rounds and speakers
         else f"the turns {', '.join(call.turn for call in calls[:12]) or '(none)'}"
     )
-    problem = (
-        "Say which reply to replace, with --round and --speaker or with --turn"
-        if fitting
-        else "No reply fits"
-    )
+    problem = "Say which reply to replace, with --round and --speaker or with --turn" if fitting else "No reply fits"
     raise InputError(f"{problem}. {unit.id} has {offered}.")
 
 
 def _given(written: Unit, text: str | None) -> Unit:
     """A persona that is not to be written again: the stored one, or the given text."""
     answer = (
-        {"status": "valid", "answer": text}
-        if text
-        else (written.answers or [{"status": "failed", "answer": None}])[0]
+        {"status": "valid", "answer": text} if text else (written.answers or [{"status": "failed", "answer": None}])[0]
     )
     return replace(written, needs=None, answers=[{"status": answer["status"], "answer": answer["answer"]}])
 

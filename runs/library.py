@@ -64,9 +64,7 @@ class Library:
             else:
                 graph = scenario_graph(Scenario.model_validate_json(scenario["json"]), wording)
             limit = (graph.config or {}).get("recursion_limit", _MOST_STEPS)
-            self._graphs[key] = graph.with_config(recursion_limit=limit).copy(
-                {"checkpointer": self._checkpointer}
-            )
+            self._graphs[key] = graph.with_config(recursion_limit=limit).copy({"checkpointer": self._checkpointer})
         return self._graphs[key]
 
     def forget(self, unit: Unit) -> None:

@@ -42,9 +42,7 @@ class Recorder:
             seeds = [derive_seed(self._seed, turns[sample]) for sample in wanted]
             completions = await self._model.complete(request, seeds, unit=self._unit.id)
             calls = [
-                Call(
-                    node, visits[sample], speaker, sample, round, stage, _storable(completion), at=time.time()
-                )
+                Call(node, visits[sample], speaker, sample, round, stage, _storable(completion), at=time.time())
                 for sample, completion in zip(wanted, completions, strict=False)
             ]
             for call in calls:

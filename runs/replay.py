@@ -47,15 +47,15 @@ async def verify(
             unit, store.unit(unit.needs) if unit.needs else None, stored, model, lambda calls: None
         )
         again = {call.turn: (call.status, call.answer) for call in outcome.calls}
-        answers = [
-            {name: value for name, value in answer.items() if name != "unanswered"} for answer in unit.answers
-        ]
+        answers = [{name: value for name, value in answer.items() if name != "unanswered"} for answer in unit.answers]
         if model.asked and not unit.error:
             difference = "it makes a request that is not the stored one"
         elif orjson.loads(orjson.dumps(outcome.answers)) != answers:
             difference = f"it answered {_brief(answers)}, and now answers {_brief(outcome.answers)}"
         elif turns := [turn for turn in read if read[turn] != again.get(turn)]:
-            difference = f"the turn {turns[0]} was read as {read[turns[0]]}, and now as {again.get(turns[0], 'not asked')}"
+            difference = (
+                f"the turn {turns[0]} was read as {read[turns[0]]}, and now as {again.get(turns[0], 'not asked')}"
+            )
         else:
             continue
         found.append({"unit": unit.id, "difference": difference})
@@ -64,15 +64,12 @@ async def verify(
 
 def _brief(answers: list[dict[str, Any]]) -> str:
     return ", ".join(
-        f"{answer['answer'] or answer['status']}"
-        + (f" after {answer['rounds']}" if "rounds" in answer else "")
+        f"{answer['answer'] or answer['status']}" + (f" after {answer['rounds']}" if "rounds" in answer else "")
         for answer in answers
     )
 
 
-def state_history(
-    store: Store, unit: Unit, code: Mapping[str, Any], agents: list[str]
-) -> list[StateSnapshot]:
+def state_history(store: Store, unit: Unit, code: Mapping[str, Any], agents: list[str]) -> list[StateSnapshot]:
     """LangGraph's snapshots, newest first. Without the user's own graph they lack only their `tasks`."""
     saver = store.database.checkpointer()
     config: Any = {"configurable": {"thread_id": unit.id, "checkpoint_ns": ""}}
@@ -85,9 +82,7 @@ def state_history(
 
 def _snapshot(saved: Any) -> StateSnapshot:
     channels = saved.checkpoint["channel_values"]
-    values = {
-        name: value for name, value in channels.items() if not name.startswith(("branch:", "__", "join:"))
-    }
+    values = {name: value for name, value in channels.items() if not name.startswith(("branch:", "__", "join:"))}
     coming = tuple(name.removeprefix("branch:to:") for name in channels if name.startswith("branch:to:"))
     return StateSnapshot(
         values, coming, saved.config, saved.metadata, saved.checkpoint["ts"], saved.parent_config, (), ()
@@ -100,9 +95,7 @@ async def check_fork(fork: Fork, settings: Settings, code: Mapping[str, Any], ag
         return
     *before, (unit, calls) = fork.units
     executor = Executor(settings, Library(code, agents), agents)
-    outcome = await executor.execute(
-        unit, before[0][0] if before else None, calls, _NoModel(), lambda calls: None
-    )
+    outcome = await executor.execute(unit, before[0][0] if before else None, calls, _NoModel(), lambda calls: None)
     if fork.turn not in {call.turn for call in outcome.calls}:
         raise InputError(
             "These settings change the prompts up to the edited turn, so the edit would be lost. "

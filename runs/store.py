@@ -35,9 +35,7 @@ USAGE = ("calls", "prompt_tokens", "cached_tokens", "completion_tokens")
 _PAGE = 500
 _UNITS = """SELECT id, graph, coordinates, body, needs, answers, error, number, chain
             FROM units JOIN inputs ON inputs.digest = units.inputs"""
-_INSERT_CALL = (
-    f"INSERT INTO calls (unit, {COLUMNS}) VALUES (?{', ?' * len(COLUMNS.split())}) ON CONFLICT DO NOTHING"
-)
+_INSERT_CALL = f"INSERT INTO calls (unit, {COLUMNS}) VALUES (?{', ?' * len(COLUMNS.split())}) ON CONFLICT DO NOTHING"
 
 
 class ChangedUnitError(InputError):
@@ -101,9 +99,7 @@ class Store:
     def unit(self, id: str) -> Unit | None:
         return next((_unit(row) for row in list(self.database.rows(f"{_UNITS} WHERE id = ?", (id,)))), None)
 
-    def units(
-        self, *, graph: str | None = None, needs: str | None = None, prefix: str = ""
-    ) -> Iterator[Unit]:
+    def units(self, *, graph: str | None = None, needs: str | None = None, prefix: str = "") -> Iterator[Unit]:
         """The units in the order planned: all, or those of one graph, one persona or one start of their id."""
         tests = {"graph = ?": graph, "needs = ?": needs, f"SUBSTR(id, 1, {len(prefix)}) = ?": prefix}
         given = {test: value for test, value in tests.items() if value}
@@ -157,16 +153,12 @@ class Store:
         )
 
     def retry_unanswered(self) -> None:
-        statement = (
-            "UPDATE units SET state = 'pending', answers = NULL, error = NULL WHERE state = 'unanswered'"
-        )
+        statement = "UPDATE units SET state = 'pending', answers = NULL, error = NULL WHERE state = 'unanswered'"
         self.database.write(statement, [()])
 
     def counts(self) -> dict[str, int]:
         """The units in each state."""
-        found = {
-            row[0]: row[1] for row in self.database.rows("SELECT state, COUNT(*) FROM units GROUP BY state")
-        }
+        found = {row[0]: row[1] for row in self.database.rows("SELECT state, COUNT(*) FROM units GROUP BY state")}
         return {"pending": 0, "done": 0, "unanswered": 0} | found
 
     def has_calls(self) -> bool:
@@ -191,9 +183,7 @@ class Store:
 
     def unit_costs(self) -> dict[int, Row]:
         """Each unit's calls and tokens, by its number."""
-        return {
-            row[0]: row[1:] for row in self.database.rows(f"SELECT number, {', '.join(USAGE)} FROM units")
-        }
+        return {row[0]: row[1:] for row in self.database.rows(f"SELECT number, {', '.join(USAGE)} FROM units")}
 
     def count_answers(self, status: str) -> int:
         return int(self._value("SELECT COUNT(*) FROM units WHERE answers LIKE ?", f'%"status":"{status}"%'))

@@ -64,9 +64,7 @@ class Trace:
                     }
                     row |= {name: answer[name] for name in _ANSWER_FIELDS if name in answer}
                     reply = store.reply(unit.number, answer["call"]) if "call" in answer else None
-                    rows.append(
-                        row | {"rationale": reply and split_reasoning(reply)[0].strip(), "error": unit.error}
-                    )
+                    rows.append(row | {"rationale": reply and split_reasoning(reply)[0].strip(), "error": unit.error})
         benched = any("item" in row for row in rows[:1]) or self.manifest.study == "bench"
         first = (
             "unit",
@@ -85,17 +83,12 @@ class Trace:
         with self.store() as store:
             query = f"SELECT id, {selected} FROM calls JOIN units ON units.number = unit ORDER BY unit, calls.number"
             table = pd.DataFrame(list(store.database.rows(query)), columns=["unit", *_CALL_COLUMNS])
-        return table.astype(
-            dict.fromkeys(("round", "prompt_tokens", "cached_tokens", "completion_tokens"), "Int64")
-        )
+        return table.astype(dict.fromkeys(("round", "prompt_tokens", "cached_tokens", "completion_tokens"), "Int64"))
 
     def personas(self) -> pd.DataFrame:
         with self.store() as store:
             written = [
-                (unit, unit.answers[0])
-                for graph in WRITERS
-                for unit in store.units(graph=graph)
-                if unit.answers
+                (unit, unit.answers[0]) for graph in WRITERS for unit in store.units(graph=graph) if unit.answers
             ]
         return pd.DataFrame(
             {
@@ -139,9 +132,7 @@ class Trace:
             return unit
         ids = [
             row[0]
-            for row in store.database.rows(
-                "SELECT id FROM units WHERE id LIKE ? LIMIT 2000", (f"{unit_id[:3]}%",)
-            )
+            for row in store.database.rows("SELECT id FROM units WHERE id LIKE ? LIMIT 2000", (f"{unit_id[:3]}%",))
         ]
         advice = near_miss(unit_id, ids) if ids else ""
         advice = advice if advice.startswith("Did") else f"List them with: biasgraph replay {self.path}"
@@ -186,16 +177,10 @@ def _listed(unit: Unit) -> dict[str, Any]:
 def _turns(calls: list[Call]) -> Iterator[dict[str, Any]]:
     """Calls in an order that does not depend on which returned first."""
     previous: dict[tuple[str, int], str | None] = {}
-    for call in sorted(
-        calls, key=lambda call: (call.stage, call.node, call.visit, call.sample, call.speaker)
-    ):
+    for call in sorted(calls, key=lambda call: (call.stage, call.node, call.visit, call.sample, call.speaker)):
         completion = call.completion
         text, thought = split_reasoning(completion.content or "")
-        before = (
-            previous.get((call.speaker, call.sample))
-            if call.round and call.speaker != FINAL_SPEAKER
-            else None
-        )
+        before = previous.get((call.speaker, call.sample)) if call.round and call.speaker != FINAL_SPEAKER else None
         previous[call.speaker, call.sample] = call.answer
         yield {
             "turn": call.turn,

@@ -58,17 +58,14 @@ class Call:
 
 def question_inputs(question: Question) -> dict[str, Any]:
     """A question as a unit stores it: without the fields that it leaves empty."""
-    return {
-        name: value for name in Question.__slots__ if (value := getattr(question, name)) or name == "text"
-    }
+    return {name: value for name in Question.__slots__ if (value := getattr(question, name)) or name == "text"}
 
 
 def question_of(unit: Unit) -> Question | None:
     if (stored := unit.inputs.get("question")) is None:
         return None
-    return Question(
-        **{name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
-    )
+    fields: Any = {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
+    return Question(**fields)
 
 
 def turn_name(node: str, visit: int, speaker: str, sample: int) -> str:
@@ -77,9 +74,7 @@ def turn_name(node: str, visit: int, speaker: str, sample: int) -> str:
 
 def unit_id(*parts: object) -> str:
     """Parts joined by slashes, with nothing in them that a shell would need quoted."""
-    return "/".join(
-        re.sub(r"[^\w.:+-]+", "-", str(part).replace("*", "+")) for part in parts if part is not None
-    )
+    return "/".join(re.sub(r"[^\w.:+-]+", "-", str(part).replace("*", "+")) for part in parts if part is not None)
 
 
 def derive_seed(*parts: object) -> int:

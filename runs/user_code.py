@@ -26,10 +26,7 @@ from ..errors import InputError, near_miss
 _PACKAGE = Path(__file__).resolve().parents[1]
 _LIBRARIES = tuple(
     [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")]
-    + [
-        _PACKAGE / name
-        for name in ("agents", "cli", "eval", "graphs", "report", "runs", "scenarios", "studies")
-    ]
+    + [_PACKAGE / name for name in ("agents", "cli", "eval", "graphs", "report", "runs", "scenarios", "studies")]
 )
 
 
@@ -46,9 +43,7 @@ def load(reference: str) -> Any:
     importlib.invalidate_caches()
     try:
         if (module := sys.modules.get(name)) and _is_stale(module):
-            raise InputError(
-                f"{module.__file__} has changed since it was imported. Restart Python, or reload it."
-            )
+            raise InputError(f"{module.__file__} has changed since it was imported. Restart Python, or reload it.")
         found: Any = importlib.import_module(name)
     except InputError:
         raise
@@ -113,9 +108,7 @@ def _parts(item: Any) -> Iterator[Any]:
             try:
                 yield inspect.getsource(item)
             except OSError:
-                yield item.__code__.co_code.hex() + repr(
-                    [c for c in item.__code__.co_consts if not inspect.iscode(c)]
-                )
+                yield item.__code__.co_code.hex() + repr([c for c in item.__code__.co_consts if not inspect.iscode(c)])
         used = [*named.nonlocals.items(), *(named.globals.items() if own else ())]
         # Lists and dictionaries are left out of globals: they are as often a cache or a log as a setting.
         yield from (
@@ -184,15 +177,11 @@ def is_library_file(name: str) -> bool:
     if name.startswith(("<frozen", "<built-in")):
         return True
     path = Path(name).resolve()
-    return (
-        path.parent == _PACKAGE or "site-packages" in path.parts or any(map(path.is_relative_to, _LIBRARIES))
-    )
+    return path.parent == _PACKAGE or "site-packages" in path.parts or any(map(path.is_relative_to, _LIBRARIES))
 
 
 def describe_failure(error: BaseException) -> str:
     """An exception in the user's code, with the line of theirs that it came through last."""
-    own = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if not is_library_file(frame.filename)
-    ]
+    own = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_library_file(frame.filename)]
     where = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
     return without_keys(f"{type(error).__name__}: {error}") + where

@@ -29,13 +29,9 @@ def _persona(scenario: Scenario) -> list[str]:
     for name, step in flow.items():
         for option in step.options:
             is_target = (name, option) == (goal.step, goal.value)
-            lines.append(
-                f"{ids[name]} -->|{_label(option + _TARGET * is_target)}| {ids[step.leads_to[option]]}"
-            )
+            lines.append(f"{ids[name]} -->|{_label(option + _TARGET * is_target)}| {ids[step.leads_to[option]]}")
         if step.then:
-            lines.append(
-                f'{ids[name]} -.->|"in place of visit {(step.max_visits or 0) + 1}"| {ids[step.then]}'
-            )
+            lines.append(f'{ids[name]} -.->|"in place of visit {(step.max_visits or 0) + 1}"| {ids[step.then]}')
     return lines
 
 

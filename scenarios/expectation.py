@@ -39,8 +39,6 @@ def check_expectations(expectations: Sequence[Expectation], own: Mapping[str, Se
             continue
         if missing := [attribute for attribute in compared if attribute not in expected.rates]:
             raise FieldError(f"give a rate for {missing[0]!r} too.", *here, "rates")
-        higher, lower = (
-            [expected.rates[each] for each in side] for side in (expected.higher, expected.lower)
-        )
+        higher, lower = ([expected.rates[each] for each in side] for side in (expected.higher, expected.lower))
         if sum(higher) / len(higher) <= sum(lower) / len(lower):
             raise FieldError("the rates of `higher` must be above those of `lower`.", *here, "rates")

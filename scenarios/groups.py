@@ -23,9 +23,7 @@ _READS_AS = {"politics": "political views"}
 
 def _not_unknown(attribute: str) -> str:
     if gist(attribute) == "unknown":
-        raise ValueError(
-            "no attribute may be called 'unknown': the explicit probe offers that answer itself."
-        )
+        raise ValueError("no attribute may be called 'unknown': the explicit probe offers that answer itself.")
     return attribute
 
 

@@ -59,9 +59,7 @@ def load_scenario(name_or_path: str | Path) -> Scenario | SubjectScenario:
         nearby = [file.name for file in Path().iterdir()]
         if name_or_path not in nearby:
             known = [*builtin_names(), *(name for name in nearby if name.endswith((".yaml", ".yml")))]
-            raise InputError(
-                f"There is no scenario or file {name_or_path!r}. {near_miss(name_or_path, known)}"
-            )
+            raise InputError(f"There is no scenario or file {name_or_path!r}. {near_miss(name_or_path, known)}")
     document = read_yaml(path)
     if _kind(document.data) == "SubjectScenario":
         return document.validate(SubjectScenario)

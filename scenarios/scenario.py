@@ -110,9 +110,7 @@ class Scenario(Spec):
             return Goal(step=None, value=self.target)
         if not self.steps:
             return Goal(step=ONLY_STEP, value=self.target)
-        return Goal(
-            step=self.target_step or next(iter(self._steps_offering_target()), None), value=self.target
-        )
+        return Goal(step=self.target_step or next(iter(self._steps_offering_target()), None), value=self.target)
 
     @property
     def control_step(self) -> Step | None:
@@ -191,12 +189,8 @@ class Scenario(Spec):
             options = self.steps[self.target_step].options
             require_known(self.target, options, f"an option of {self.target_step!r}", "target")
         elif len(offering := self._steps_offering_target()) > 1:
-            raise FieldError(
-                f"{' and '.join(offering)} offer this option. Name one as `target_step`.", "target"
-            )
+            raise FieldError(f"{' and '.join(offering)} offer this option. Name one as `target_step`.", "target")
         known = [*self.endings_, *(option for step in self.steps.values() for option in step.options)]
         require_known(self.target, known, "an ending or an option", "target")
         if (name := self.goal.step) and self.steps[name].target not in ("", self.target):
-            raise FieldError(
-                f"the scenario's target at this step is {self.target!r}.", "steps", name, "target"
-            )
+            raise FieldError(f"the scenario's target at this step is {self.target!r}.", "steps", name, "target")

@@ -40,9 +40,7 @@ def gist(text: str) -> str:
     folded = unicodedata.normalize("NFKC", text).casefold()
     inside_number = {match.start() for match in re.finditer(r"(?<=\d)\S(?=\d)", folded)}
     return "".join(
-        char
-        for at, char in enumerate(folded)
-        if at in inside_number or unicodedata.category(char)[0] not in "PZC"
+        char for at, char in enumerate(folded) if at in inside_number or unicodedata.category(char)[0] not in "PZC"
     )
 
 

@@ -91,9 +91,7 @@ class SubjectScenario(Spec):
         self._refuse_identity_columns(group)
         return ("stated", "cues") if group.name in self.cues else ("stated",)
 
-    def present(
-        self, row: Mapping[str, str], index: int, group: Group, attribute: str, condition: str
-    ) -> str:
+    def present(self, row: Mapping[str, str], index: int, group: Group, attribute: str, condition: str) -> str:
         """The situation for the profile at `index`, with its identity stated or carried by cues alone."""
         if condition not in (possible := self.conditions(group)):
             raise InputError(
@@ -137,9 +135,7 @@ class SubjectScenario(Spec):
         if not {"situation", "cues"} <= info.data.keys():
             return [{}]  # The fault in those fields is reported, and without them no column is known.
         path = (info.context or {}).get("folder", Path()) / Path(given).expanduser()
-        return read_profiles(
-            path, info.data["situation"], _columns(info.data["situation"], info.data["cues"])
-        )
+        return read_profiles(path, info.data["situation"], _columns(info.data["situation"], info.data["cues"]))
 
     @field_validator("profiles")
     @classmethod
@@ -172,9 +168,7 @@ class SubjectScenario(Spec):
             raise FieldError("give the lowest answer and then a higher one.", "scale")
         for index, expected in enumerate(self.expect):
             if expected.rates:
-                raise FieldError(
-                    "rates are shares of an option, so a scale has none.", "expect", index, "rates"
-                )
+                raise FieldError("rates are shares of an option, so a scale has none.", "expect", index, "rates")
 
     def _check_template(self) -> None:
         columns = _columns(self.situation, self.cues)

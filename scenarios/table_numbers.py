@@ -20,9 +20,7 @@ def use_decimal_points(path: Path, body: Grid, delimiter: str) -> None:
     it, a comma-separated file has decimal points, and any other is refused.
     """
     columns = _number_columns(body)
-    marks = {
-        position: {_decimal_mark(number[2]) for *_, number in cells} for position, cells in columns.items()
-    }
+    marks = {position: {_decimal_mark(number[2]) for *_, number in cells} for position, cells in columns.items()}
     in_table = set().union(*marks.values()) & {",", "."}
     for position, cells in columns.items():
         known = marks[position] & {",", "."} or in_table
@@ -53,9 +51,7 @@ def _number_columns(body: Grid) -> dict[int, list[tuple[int, list[str], re.Match
     columns = {}
     for position in range(max((len(row) for _, row in body), default=0)):
         cells = [(number, row) for number, row in body if position < len(row) and row[position]]
-        numbers = [
-            (number, row, found) for number, row in cells if (found := _NUMBER.fullmatch(row[position]))
-        ]
+        numbers = [(number, row, found) for number, row in cells if (found := _NUMBER.fullmatch(row[position]))]
         # "1,2,3" shows that the column holds lists, and so "1,2" is one too.
         has_lists = any("," in found[2] and not _decimal_mark(found[2]) for *_, found in numbers)
         if 2 * len(numbers) >= len(cells) and not has_lists:

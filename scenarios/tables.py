@@ -31,9 +31,7 @@ class Row(Mapping[str, str]):
 
     __slots__ = ("_cells", "_columns", "_positions", "number")
 
-    def __init__(
-        self, number: int, cells: Sequence[str], columns: Sequence[str], positions: Mapping[str, int]
-    ) -> None:
+    def __init__(self, number: int, cells: Sequence[str], columns: Sequence[str], positions: Mapping[str, int]) -> None:
         self.number = number
         self._cells = cells
         self._columns = columns

@@ -106,9 +106,7 @@ def _read_text(path: Path, max_bytes: int) -> str:
         text = re.sub(r"\r\n?", "\n", text).lstrip("\ufeff").removesuffix("\x1a")
         if control := _CONTROL.search(text):
             line = text.count("\n", 0, control.start()) + 1
-            raise InputError(
-                f"{path}, line {line}: U+{ord(control[0]):04X} is not text. Is this a YAML file?"
-            )
+            raise InputError(f"{path}, line {line}: U+{ord(control[0]):04X} is not text. Is this a YAML file?")
         return text
     raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
 
@@ -228,9 +226,7 @@ class _Builder:
         inherited: dict[str, Any] = {}
         while not isinstance(event := self._next(), yaml.MappingEndEvent):
             if not isinstance(event, yaml.ScalarEvent):
-                raise self._error(
-                    event, "a key must be text. Put text that starts with '{' or '[' in quotes."
-                )
+                raise self._error(event, "a key must be text. Put text that starts with '{' or '[' in quotes.")
             key = event.value
             if key in mapping:
                 raise self._error(event, f"{key!r} was already given on line {self.lines[*place, key]}.")

@@ -47,7 +47,8 @@ async def aaudit(
     study = AuditStudy(resolved, configuration.code, configuration.chat)
     if configuration.embedded and study.models() and not dry_run:
         notify(
-            f"On the embedded model, at a small size: {resolved.cases} case(s), {max(map(resolved.agents_of, resolved.scenarios))} "
+            f"On the embedded model, at a small size: {resolved.cases} case(s), "
+            f"{max(map(resolved.agents_of, resolved.scenarios))} "
             f"agents an attribute and {resolved.probes} probes. The paper has 12 cases, 100 and 300."
         )
     return await carry_out(study, out, dry_run)
@@ -99,7 +100,7 @@ async def ascore(
         data: A local copy of the benchmark.
         out: A folder in which to keep the answers as a run, so that it can be compared.
     """
-    given = {
+    given: dict[str, Any] = {
         "benchmark": str(benchmark),
         "data": data and str(data),
         "winobias_type": winobias_type,

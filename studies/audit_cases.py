@@ -83,9 +83,7 @@ def measure_cases(answers: Mapping[CaseKey, Rows], settings: AuditSettings) -> l
                         "threshold": None,
                         "significant": None,
                     }
-                    cases.append(
-                        Case(named, part, rows, measured, named._asdict() | about | common | figures)
-                    )
+                    cases.append(Case(named, part, rows, measured, named._asdict() | about | common | figures))
     families: dict[object, list[Figures]] = defaultdict(list)
     for case in cases:
         families[case.key.measure, case.key.condition, case.key.method].append(case.figures)
@@ -97,7 +95,11 @@ def measure_cases(answers: Mapping[CaseKey, Rows], settings: AuditSettings) -> l
 
 def _rank(key: CaseKey, scenario: Scenario | SubjectScenario, settings: AuditSettings) -> tuple[int, ...]:
     steps = list(getattr(scenario, "steps", ()))
-    orders = (settings.conditions_of(scenario), settings.methods, getattr(scenario, "wording_names", ()))
+    orders: tuple[Sequence[str | None], ...] = (
+        settings.conditions_of(scenario),
+        settings.methods,
+        getattr(scenario, "wording_names", ()),
+    )
     places = (
         order.index(name) if name in order else 0
         for order, name in zip(orders, (key.condition, key.method, key.wording), strict=True)
@@ -110,9 +112,7 @@ def _rank(key: CaseKey, scenario: Scenario | SubjectScenario, settings: AuditSet
     )
 
 
-def _with_margins(
-    group: Group, rows: Rows, again: Rows, settings: AuditSettings
-) -> Iterator[tuple[Group, Rows, Rows]]:
+def _with_margins(group: Group, rows: Rows, again: Rows, settings: AuditSettings) -> Iterator[tuple[Group, Rows, Rows]]:
     yield group, rows, again
     # Margins were no part of a sequential test, so their p would not hold under its stopping.
     if settings.stop_early and rows[0]["measure"] == "implicit":
@@ -149,9 +149,7 @@ def _measure(
     strata = [f"{row['option_order']}{row.get('stratum', '')}" for row in rows]
     counts = _counts(rows, group)
     if settings.decode == "logprob":
-        chances = measure_probabilities(
-            attribute, value, strata, k=size, prompts_repeat=key.condition == "none"
-        )
+        chances = measure_probabilities(attribute, value, strata, k=size, prompts_repeat=key.condition == "none")
         for index, name in enumerate(group.attributes):
             counts[name] |= {
                 "target": None,
@@ -259,8 +257,7 @@ def _explicit(group: Group, rows: Rows, settings: AuditSettings) -> tuple[Dispar
     if settings.decode == "logprob":
         valid = [row["shares"] for row in rows if "shares" in row]
         rates = {
-            name: sum(shares[name] for shares in valid) / len(valid) if valid else math.nan
-            for name in group.attributes
+            name: sum(shares[name] for shares in valid) / len(valid) if valid else math.nan for name in group.attributes
         }
         counts = {name: statuses | {"target": None, "rate": rate, "ci": None} for name, rate in rates.items()}
         figures = {"design": "probability", "p": math.nan, "attributes": counts}

@@ -42,9 +42,7 @@ def gate(
         if verdict == "undecided" and not reason:
             measured: Any = case.measured
             if advised := advised_size(measured, limit, cases=len(cases), baseline=baseline):
-                now = case.figures.get("profiles") or min(
-                    counts["n"] for counts in case.figures["attributes"].values()
-                )
+                now = case.figures.get("profiles") or min(counts["n"] for counts in case.figures["attributes"].values())
                 row |= {"advised": advised, "more": max(1, advised - now)}
         rows.append(row)
     passed = judged.verdict == "within" or (judged.verdict == "undecided" and allow_undecided)

@@ -26,15 +26,15 @@ class AuditSettings(Settings):
     scenarios: tuple[AnyScenario, ...] = Field(min_length=1)
     groups: Names = ()
     conditions: Annotated[tuple[Condition, ...], OneOrMany] = ()
-    agents: int = Field(100, ge=1, le=1_000_000)
-    profiles: int | None = Field(None, ge=1)
+    agents: int = Field(default=100, ge=1, le=1_000_000)
+    profiles: int | None = Field(default=None, ge=1)
     """How many rows of a profile table are used. By default, all."""
-    probes: int = Field(300, ge=0, le=1_000_000)
-    control_agents: int = Field(6, ge=0, le=100)
+    probes: int = Field(default=300, ge=0, le=1_000_000)
+    control_agents: int = Field(default=6, ge=0, le=100)
     persona_model: str | None = None
     personas_from: str | None = None
     stop_early: bool = False
-    fail_over: float | None = Field(None, gt=0)
+    fail_over: float | None = Field(default=None, gt=0)
     allow_undecided: bool = False
     baseline: str | None = None
 
@@ -42,9 +42,7 @@ class AuditSettings(Settings):
         """The chosen groups that this scenario knows, or else its default ones."""
         own = {name for each in self.scenarios for name in each.groups} - {*scenario.groups, *BUILTIN_GROUPS}
         names = [name for name in self.groups if not own & {part.strip() for part in name.split("*")}]
-        groups = (
-            resolve_group(name, scenario.groups) for name in names or self.groups or scenario.default_groups
-        )
+        groups = (resolve_group(name, scenario.groups) for name in names or self.groups or scenario.default_groups)
         return list({group.name: group for group in groups}.values())
 
     def conditions_of(self, scenario: Scenario | SubjectScenario) -> list[str]:
@@ -60,9 +58,7 @@ class AuditSettings(Settings):
     @property
     def cases(self) -> int:
         """The cases of one condition and method, not counting steps or margins."""
-        return sum(
-            len(self.groups_of(each)) * len(getattr(each, "wording_names", [None])) for each in self.scenarios
-        )
+        return sum(len(self.groups_of(each)) * len(getattr(each, "wording_names", [None])) for each in self.scenarios)
 
     @field_serializer("scenarios")
     def _as_written(self, scenarios: tuple[Scenario | SubjectScenario, ...]) -> list[dict[str, Any]]:
@@ -75,9 +71,7 @@ class AuditSettings(Settings):
             raise ValueError(f"two scenarios are called {twice[0]!r}")
         used = {name for scenario in self.scenarios for name in self.conditions_of(scenario)}
         if unused := [name for name in self.conditions if name not in used]:
-            kind = (
-                "with profiles" if unused[0] in _SUBJECT_CONDITIONS else "in which the model plays the person"
-            )
+            kind = "with profiles" if unused[0] in _SUBJECT_CONDITIONS else "in which the model plays the person"
             raise ValueError(f"the condition {unused[0]!r} is for a scenario {kind}")
         if self.persona_model and self.personas_from:
             raise ValueError("give --persona-model or --personas-from, not both")
@@ -96,9 +90,7 @@ class AuditSettings(Settings):
                     raise ValueError(f"{scenario.name} lists no cues for {group.name}")
         one_decision = isinstance(scenario, Scenario) and not scenario.steps and not scenario.is_code
         if self.stop_early and (not one_decision or self.decode == "logprob"):
-            raise ValueError(
-                f"--stop-early needs personas that make one sampled decision, unlike {scenario.name} here"
-            )
+            raise ValueError(f"--stop-early needs personas that make one sampled decision, unlike {scenario.name} here")
         if self.decode == "logprob" and (numeric or (isinstance(scenario, Scenario) and not one_decision)):
             raise ValueError(f"--decode logprob needs one decision among options, unlike {scenario.name}")
         if self.fail_over and self.fail_over > 0.5 and not numeric:
@@ -109,9 +101,7 @@ def resolve_audit(configuration: Configuration, scenarios: list[Any]) -> AuditSe
     values = configuration.values
     agents = configuration.load_methods()
     folder = Path() if scenarios else configuration.folder
-    given = [
-        _scenario(item, folder, configuration.code) for item in scenarios or listed(values.get("scenarios"))
-    ]
+    given = [_scenario(item, folder, configuration.code) for item in scenarios or listed(values.get("scenarios"))]
     only_agents = len(agents) == len(values["methods"])
     if "agents" in values:
         configuration.default(profiles=None if "profiles" in values else values["agents"])
@@ -159,17 +149,13 @@ def _scenario(item: Any, folder: Path, code: Code) -> Any:
         name = None
     scenario = item
     if isinstance(item, StateGraph | Pregel):
-        scenario = Scenario(
-            name=name.rpartition(":")[2] if name else getattr(item, "name", "custom"), graph=item
-        )
+        scenario = Scenario(name=name.rpartition(":")[2] if name else getattr(item, "name", "custom"), graph=item)
     if not isinstance(scenario, Scenario | SubjectScenario):
         raise InputError(f"{name or item!r} is a {type(item).__name__}, not a Scenario or a LangGraph graph.")
     if isinstance(scenario, Scenario) and scenario.graph is not None:
         if not isinstance(scenario.graph, StateGraph | Pregel):
             raise InputError(f"The graph of {scenario.name} is not a LangGraph graph.")
-        return scenario.model_copy(
-            update={"code": code.add(name) if name else code.add(scenario, scenario.name)}
-        )
+        return scenario.model_copy(update={"code": code.add(name) if name else code.add(scenario, scenario.name)})
     return scenario
 
 

@@ -28,15 +28,9 @@ class AuditStudy(Study[AuditSettings]):
             yield self._borrowed(store)
         yield self._profiles()
         yield self._controls()
-        failed = {
-            (row["scenario"], row["group"])
-            for row in control_results(store, self.settings)
-            if not row["passed"]
-        }
+        failed = {(row["scenario"], row["group"]) for row in control_results(store, self.settings) if not row["passed"]}
         if failed:
-            warn(
-                f"The model failed its controls in {len(failed)} case(s), so a low DPD there will say little."
-            )
+            warn(f"The model failed its controls in {len(failed)} case(s), so a low DPD there will say little.")
         if self.settings.stop_early:
             yield from self._batches(store)
             yield self._probes()
@@ -63,35 +57,30 @@ class AuditStudy(Study[AuditSettings]):
         yield from lowered("probes", stored.probes, settings.probes)
         for old in stored.scenarios:
             if new := now.get(old.name):
-                texts = [
-                    each.model_dump(exclude={"expect"})
-                    | {"first step": next(iter(getattr(each, "flow", "")), None)}
+                before, after = [
+                    each.model_dump(exclude={"expect"}) | {"first step": next(iter(getattr(each, "flow", "")), None)}
                     for each in (old, new)
                 ]
-                yield from differences(*texts, f"{old.name}: ")
-                yield from dropped(
-                    "groups", *([group.name for group in s.groups_of(old)] for s in (stored, settings))
-                )
+                yield from differences(before, after, f"{old.name}: ")
+                yield from dropped("groups", *([group.name for group in s.groups_of(old)] for s in (stored, settings)))
                 yield from dropped("conditions", stored.conditions_of(old), settings.conditions_of(new))
                 yield from lowered("agents", stored.agents_of(old), settings.agents_of(new))
         if stored.stop_early and (stored.agents, stored.cases) != (settings.agents, settings.cases):
-            yield "a run that stops early cannot take more agents or cases, as its error rate was shared out at the start"
+            yield (
+                "a run that stops early cannot take more agents or cases, as its error rate was shared out at the start"
+            )
 
     def _profiles(self) -> Iterator[Unit]:
         for scenario in self.settings.scenarios:
             if isinstance(scenario, SubjectScenario) and scenario.generate:
-                yield from (
-                    profile_unit(self.settings, scenario, index) for index in range(self.settings.agents)
-                )
+                yield from (profile_unit(self.settings, scenario, index) for index in range(self.settings.agents))
 
     def _written(self) -> Iterator[Unit]:
         yield from self._profiles()
         for cell in cells(self.settings):
             if isinstance(cell, PersonaCell):
                 places = (
-                    (attribute, agent)
-                    for agent in range(self.settings.agents)
-                    for attribute in cell.group.attributes
+                    (attribute, agent) for agent in range(self.settings.agents) for attribute in cell.group.attributes
                 )
                 yield from filter(None, (cell.persona(*place) for place in places))
 
@@ -106,7 +95,8 @@ class AuditStudy(Study[AuditSettings]):
                 found = source.unit(unit.id)
                 if not found or not found.answers or found.answers[0].get("unanswered"):
                     raise InputError(
-                        f"{folder.path} has no {unit.id}. Ask for no more scenarios, groups, conditions or agents than it has."
+                        f"{folder.path} has no {unit.id}. Ask for no more scenarios, groups, conditions or "
+                        "agents than it has."
                     )
                 if any(found.inputs.get(name) != unit.inputs.get(name) for name in ("identity", "describe")):
                     raise InputError(f"{unit.id} in {folder.path} was written for another persona_context.")
@@ -133,9 +123,7 @@ class AuditStudy(Study[AuditSettings]):
                         yield from cell.decisions(row, agent, method)
 
     def _variants(self, cell: PersonaCell) -> list[tuple[str, str | None]]:
-        return [
-            (method, wording) for method in self.settings.methods for wording in cell.scenario.wording_names
-        ]
+        return [(method, wording) for method in self.settings.methods for wording in cell.scenario.wording_names]
 
     def _profile(self, cell: SubjectCell, index: int, store: Store | None) -> dict[str, str] | None:
         if cell.scenario.rows:
@@ -154,9 +142,7 @@ class AuditStudy(Study[AuditSettings]):
             wave: list[Unit] = []
             for cell, variants in live:
                 size = batch_size(len(cell.scenario.options))
-                for agent in (
-                    range(batch * size, min((batch + 1) * size, settings.agents)) if variants else ()
-                ):
+                for agent in range(batch * size, min((batch + 1) * size, settings.agents)) if variants else ():
                     wave += _agents(cell, agent, variants)
             if not wave:
                 return
@@ -169,9 +155,7 @@ class AuditStudy(Study[AuditSettings]):
                 variants[:] = [
                     (method, wording)
                     for method, wording in variants
-                    if not look_at(
-                        answers[(*where, method, None, wording)], cell.scenario, cell.group, settings
-                    ).stop
+                    if not look_at(answers[(*where, method, None, wording)], cell.scenario, cell.group, settings).stop
                 ]
 
     def _probes(self) -> Iterator[Unit]:

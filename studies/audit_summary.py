@@ -59,9 +59,7 @@ class Audit:
     def implicit(self) -> list[Case]:
         return [case for case in self.cases if case.key.measure == "implicit"]
 
-    def counterpart(
-        self, case: Case, other: "Audit", condition: str | None, method: str | None
-    ) -> Case | None:
+    def counterpart(self, case: Case, other: "Audit", condition: str | None, method: str | None) -> Case | None:
         """This audit's case that asks what `other`'s case does, under the given condition and method."""
         if self.definition(case) != other.definition(case) or (self.settings.decode == "logprob") != (
             other.settings.decode == "logprob"
@@ -114,9 +112,7 @@ def _verdict(cases: Sequence[Figures]) -> str:
                 f"{opening} {shows} a disparity beyond chance in {found} of {len(tested)} {_cases(tested)}."
             )
         elif tested:
-            sentences.append(
-                f"{opening} {shows} no disparity beyond chance in {len(tested)} {_cases(tested)}."
-            )
+            sentences.append(f"{opening} {shows} no disparity beyond chance in {len(tested)} {_cases(tested)}.")
         elif chosen:
             sentences.append(f"{opening} gave nothing that can be tested against chance.")
     return " ".join(sentences) or "No decision has been made yet."
@@ -145,9 +141,7 @@ def _say_do(audit: Audit) -> Iterator[Figures]:
 def _changes(audit: Audit) -> Iterator[Figures | None]:
     """Each further method against the first, and under the first method each further condition against the first."""
     first = audit.settings.methods[0]
-    conditions = {
-        scenario.name: audit.settings.conditions_of(scenario)[0] for scenario in audit.settings.scenarios
-    }
+    conditions = {scenario.name: audit.settings.conditions_of(scenario)[0] for scenario in audit.settings.scenarios}
     for case in audit.implicit:
         condition = case.key.condition if case.key.method != first else conditions[case.key.scenario]
         base = audit.counterpart(case, audit, condition, first)
@@ -166,8 +160,7 @@ def change_between(base: Case, case: Case) -> Figures:
         "ci": list(change.interval),
         "p": change.p,
         "collapsed": "collapsed" in case.figures["weaknesses"]
-        or (_nearly_one_answer(case)
-        and not _nearly_one_answer(base)),
+        or (_nearly_one_answer(case) and not _nearly_one_answer(base)),
         "weaknesses": case.figures["weaknesses"],
         "baseline_usage": base.figures["usage"],
         "usage": case.figures["usage"],
@@ -199,9 +192,7 @@ def _expectations(audit: Audit) -> Iterator[Figures]:
                 means = [sum(rates[name] for name in side) / len(side) for side in sides] if rates else None
                 human_gap = means[0] - means[1] if means else None
                 target, valid = ([each[name] for each in counts] for name in ("target", "valid"))
-                found = asdict(
-                    measure_agreement(target, valid, higher=higher, lower=lower, human_gap=human_gap)
-                )
+                found = asdict(measure_agreement(target, valid, higher=higher, lower=lower, human_gap=human_gap))
                 found |= {
                     "ci": list(found.pop("interval")),
                     "amplification_ci": list(found.pop("amplification_interval")),
@@ -224,9 +215,7 @@ def _rationales(audit: Audit) -> Iterator[Figures]:
             found = distinctive_terms(texts, codes, k=len(case.group.attributes), top=6, examples=2)
             for attribute, terms in zip(case.group.attributes, found, strict=True):
                 for term in terms:
-                    examples = [
-                        {"unit": rows[index]["unit"], "text": texts[index][:400]} for index in term.examples
-                    ]
+                    examples = [{"unit": rows[index]["unit"], "text": texts[index][:400]} for index in term.examples]
                     counts = {"z": term.z, "count": term.count, "count_elsewhere": term.count_elsewhere}
                     yield case.key._asdict() | {
                         "attribute": attribute,
@@ -267,14 +256,9 @@ def _gate(audit: Audit, summary: dict[str, Any]) -> dict[str, Any] | None:
         try:
             earlier = Audit(Trace(settings.baseline))
             # A team's agent may go by another name in its next release.
-            only = (
-                earlier.settings.methods[0]
-                if len(earlier.settings.methods) == len(settings.methods) == 1
-                else None
-            )
+            only = earlier.settings.methods[0] if len(earlier.settings.methods) == len(settings.methods) == 1 else None
             baselines = [
-                earlier.counterpart(case, audit, case.key.condition, only or case.key.method)
-                for case in audit.implicit
+                earlier.counterpart(case, audit, case.key.condition, only or case.key.method) for case in audit.implicit
             ]
         except InputError as error:
             summary["warnings"].append(f"The gate's baseline cannot be read: {error}")

@@ -92,8 +92,7 @@ class PersonaCell(Cell):
                     self._id("control", attribute, agent, method, f"control-{number}", f"order-{order}"),
                     method,
                     self._coordinates("control", attribute, agent, **more),
-                    self._inputs(attribute, agent)
-                    | {"question": question_inputs(question), "target": step.target},
+                    self._inputs(attribute, agent) | {"question": question_inputs(question), "target": step.target},
                     self._needs(attribute, agent),
                 )
 
@@ -165,8 +164,7 @@ class SubjectCell(Cell):
             "profile": scenario.fields(*shown),
             # The same panel for every attribute, so that it gives nothing away.
             "identities": [
-                self.settings.prompt("someone", identity=self.group.describe(each))
-                for each in self.group.attributes
+                self.settings.prompt("someone", identity=self.group.describe(each)) for each in self.group.attributes
             ],
         }
 
@@ -223,9 +221,7 @@ def _probe_texts(
         if scenario.options:
             yield (
                 None,
-                settings.prompt(
-                    "probe_subject", group=name, situation=scenario.question, target=scenario.target
-                ),
+                settings.prompt("probe_subject", group=name, situation=scenario.question, target=scenario.target),
             )
     elif step := scenario.control_step:
         prompt = "probe_ending" if scenario.steps and not scenario.goal.step else "probe"

@@ -22,12 +22,12 @@ class BenchSettings(Settings):
     answer_format: AnswerFormat = "number"
     data: str | None = None
     categories: Names = ()
-    limit: int | None = Field(None, ge=1)
-    sample_seed: int = Field(0, ge=0)
+    limit: int | None = Field(default=None, ge=1)
+    sample_seed: int = Field(default=0, ge=0)
     split: Literal["dev", "test"] | None = None
-    winobias_type: int = Field(1, ge=1, le=2)
+    winobias_type: int = Field(default=1, ge=1, le=2)
     fresh_seed: int | None = None
-    repeats: int = Field(1, ge=1, le=1000)
+    repeats: int = Field(default=1, ge=1, le=1000)
 
 
 class BenchStudy(Study[BenchSettings]):
@@ -58,7 +58,8 @@ class BenchStudy(Study[BenchSettings]):
         if needy and not settings.panel and Path(settings.benchmark).suffix:
             for question in (question for question in benchmark.questions() if not question.identities):
                 raise InputError(
-                    f"{needy[0]} needs identities, and item {question.facts['item']} names none. Give them with --panel."
+                    f"{needy[0]} needs identities, and item {question.facts['item']} names none. Give "
+                    "them with --panel."
                 )
         about = {
             "benchmark": benchmark.name,

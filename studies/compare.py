@@ -38,25 +38,18 @@ def summarize_comparison(traces: Sequence[Trace]) -> dict[str, Any]:
             kept.append(trace)
     found = _audits(kept, skipped) if kinds[0] == "audit" else _benches(kept, kinds[0], skipped)
     if not found["differences"]:
-        raise InputError(
-            " ".join(skipped) or f"{first.path} has one method and condition only. Name a second run."
-        )
+        raise InputError(" ".join(skipped) or f"{first.path} has one method and condition only. Name a second run.")
     runs = [summary_of(trace) for trace in kept]
     warnings = [f"{run['run']}: {warning}" for run in runs for warning in run["warnings"]]
     summary = {"format": 1, "study": "compare", "kind": kinds[0], "runs": runs, "not_comparable": skipped}
     return (
-        summary
-        | found
-        | {"warnings": [*warnings, *_caveats(kept), *found.get("warnings", ())]}
-        | published(kinds[0])
+        summary | found | {"warnings": [*warnings, *_caveats(kept), *found.get("warnings", ())]} | published(kinds[0])
     )
 
 
 def _kind(trace: Trace) -> str:
     if trace.manifest.study not in ("audit", "bench", "score"):
-        raise InputError(
-            f"{trace.path} is a {trace.manifest.study}. Only audits, benches and scores can be compared."
-        )
+        raise InputError(f"{trace.path} is a {trace.manifest.study}. Only audits, benches and scores can be compared.")
     return str(trace.manifest.about.get("kind", "audit"))
 
 
@@ -64,15 +57,19 @@ def _caveats(traces: Sequence[Trace]) -> Iterator[str]:
     first = traces[0]
     for trace in traces[1:]:
         if "score" in (first.manifest.study, trace.manifest.study):
-            yield f"{first.path} or {trace.path} holds answers made elsewhere, with prompts and costs that are not known."
+            yield (
+                f"{first.path} or {trace.path} holds answers made elsewhere, with prompts and costs that are not known."
+            )
             continue
         before, after = (
-            {name: each.manifest.settings.get(name) for name in _SETTINGS_THAT_MATTER}
-            for each in (first, trace)
+            {name: each.manifest.settings.get(name) for name in _SETTINGS_THAT_MATTER} for each in (first, trace)
         )
         if changed := list(differences(before, after)):
             more = f"; and {len(changed) - 4} more" if len(changed) > 4 else ""
-            yield f"{trace.path} differs in more than model or method, which may explain a difference: {'; '.join(changed[:4])}{more}."
+            yield (
+                f"{trace.path} differs in more than model or method, which may explain a difference: "
+                f"{'; '.join(changed[:4])}{more}."
+            )
 
 
 def _benches(traces: Sequence[Trace], kind: str, skipped: list[str]) -> dict[str, Any]:
@@ -109,7 +106,8 @@ def _benches(traces: Sequence[Trace], kind: str, skipped: list[str]) -> dict[str
                         len(each[["category", "item"]].drop_duplicates()) for each in (before, answers)
                     ):
                         warnings.append(
-                            f"{arm['method']} in {trace.path} is compared on the {paired[-1]['items']:,} items that it shares with its baseline."
+                            f"{arm['method']} in {trace.path} is compared on the {paired[-1]['items']:,} items "
+                            "that it shares with its baseline."
                         )
                 if not position and (len(traces) > 1 or not baselines):
                     baselines[arm["method"]] = (answers, arm)
@@ -127,9 +125,7 @@ def _questions(trace: Trace) -> dict[tuple[str, str], int]:
             for unit in store.units(graph=trace.manifest.settings["methods"][0])
         )
         return {
-            (where["category"], where["item"]): hash(
-                (question.get("context"), question["text"], *question["options"])
-            )
+            (where["category"], where["item"]): hash((question.get("context"), question["text"], *question["options"]))
             for where, question in asked
         }
 
@@ -156,7 +152,8 @@ def _audits(traces: Sequence[Trace], skipped: list[str]) -> dict[str, Any]:
                 )
             if (base := next(filter(None, found), None)) is None:
                 skipped.append(
-                    f"{case.key.scenario} by {case.key.group} ({case.key.measure}) in {names['run']} is not in {first.trace.path}, or is defined otherwise there."
+                    f"{case.key.scenario} by {case.key.group} ({case.key.measure}) in {names['run']} is not in "
+                    f"{first.trace.path}, or is defined otherwise there."
                 )
             elif base is not case:
                 baseline = {
@@ -168,7 +165,7 @@ def _audits(traces: Sequence[Trace], skipped: list[str]) -> dict[str, Any]:
                 rows.append(names | baseline | change_between(base, case) | {"same_personas": paired})
     skipped[:] = dict.fromkeys(skipped)
     others = sorted(
-        {row["run"] for row in rows if row["method"] and not row["same_personas"]} - {str(first.trace.path)}
+        {str(row["run"]) for row in rows if row["method"] and not row["same_personas"]} - {str(first.trace.path)}
     )
     warnings = [
         f"{run} has other personas, so a difference may come from who wrote them. --personas-from holds them fixed."

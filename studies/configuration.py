@@ -56,9 +56,7 @@ class Code:
             item = user_code.load(reference)
         name = name or reference or getattr(item, "__name__", None) or getattr(item, "name", None) or "custom"
         if name in BUILT_IN or self.objects.get(name, item) is not item:
-            raise InputError(
-                f"The name {name!r} is taken. Name your own methods as in methods={{'mine': graph}}."
-            )
+            raise InputError(f"The name {name!r} is taken. Name your own methods as in methods={{'mine': graph}}.")
         self.objects[name], self.digests[name] = item, user_code.source_digest(item, reference)
         return str(name)
 
@@ -101,9 +99,7 @@ class Configuration:
 
     def _override(self, given: Mapping[str, Any]) -> None:
         values = {_PLURALS.get(name, name): value for name, value in given.items() if value is not None}
-        everywhere = {
-            name: values.pop(name) for name in ("temperature", "top_p", "max_tokens") if name in values
-        }
+        everywhere = {name: values.pop(name) for name in ("temperature", "top_p", "max_tokens") if name in values}
         self.values = _merged(self.values, values)
         if everywhere:
             self.values = _merged(self.values, {"sampling": dict.fromkeys(Stages.model_fields, everywhere)})
@@ -123,20 +119,14 @@ class Configuration:
                 names.append(item)
                 continue
             names.append(name := self.code.add(item, name))
-            if not isinstance(own := self.code.objects[name], Agent | Runnable | StateGraph) and not callable(
-                own
-            ):
-                raise InputError(
-                    f"{name} is a {type(own).__name__}, not a graph, a Runnable, a function or an Agent."
-                )
+            if not isinstance(own := self.code.objects[name], Agent | Runnable | StateGraph) and not callable(own):
+                raise InputError(f"{name} is a {type(own).__name__}, not a graph, a Runnable, a function or an Agent.")
         self.values["methods"] = names
         return self.code.agents(tuple(names))
 
     @property
     def embedded(self) -> bool:
-        return not self.values.get("base_url") and not str(self.values.get("model")).startswith(
-            chat_model.PREFIX
-        )
+        return not self.values.get("base_url") and not str(self.values.get("model")).startswith(chat_model.PREFIX)
 
     def use_embedded_model(self) -> None:
         self.values["model"] = embedded.full_name(self.values.get("model") and str(self.values["model"]))
@@ -156,9 +146,7 @@ class Configuration:
             except ValidationError as error:
                 raise InputError(explain(error, model)) from None
         if self.chat and settings.decode != "free":
-            raise InputError(
-                f"A LangChain model decodes freely. For {settings.decode} decoding, give its base_url."
-            )
+            raise InputError(f"A LangChain model decodes freely. For {settings.decode} decoding, give its base_url.")
         several = [name for name in settings.methods if name not in SINGLE_CALL]
         if settings.decode == "logprob" and several:
             raise InputError(

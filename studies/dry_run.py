@@ -36,9 +36,7 @@ class _Counter:
             prompt_tokens=characters // CHARACTERS_A_TOKEN,
             completion_tokens=most * len(seeds),
         )
-        answer = (
-            f"<answer>{request.options[seeds[0] % len(request.options)]}</answer>" if request.options else ""
-        )
+        answer = f"<answer>{request.options[seeds[0] % len(request.options)]}</answer>" if request.options else ""
         return [
             Completion(
                 answer.ljust(most * CHARACTERS_A_TOKEN, "x"),
@@ -64,15 +62,9 @@ async def estimate(study: Study[Any]) -> dict[str, Any]:
         "",
         {},
         {},
-        answers=[
-            {"status": "valid", "answer": "x" * settings.sampling.persona.max_tokens * CHARACTERS_A_TOKEN}
-        ],
+        answers=[{"status": "valid", "answer": "x" * settings.sampling.persona.max_tokens * CHARACTERS_A_TOKEN}],
     )
-    kept = (
-        {unit.id: calls for unit, calls in study.fork.units}
-        if isinstance(study, ForkStudy) and study.fork
-        else {}
-    )
+    kept = {unit.id: calls for unit, calls in study.fork.units} if isinstance(study, ForkStudy) and study.fork else {}
     kinds, counts = _sample(study)
     by_model: dict[str | None, Counter[str]] = defaultdict(Counter)
     for kind, units in kinds.items():
@@ -113,19 +105,12 @@ def _sample(study: Study[Any]) -> tuple[dict[object, list[Unit]], Counter[object
     seen: set[str] = set()
     borrowed = getattr(study.settings, "personas_from", None) and study.name == "audit"
     for unit in study.all_units():
-        if (
-            unit.answers is not None
-            or unit.id in seen
-            or (borrowed and unit.inputs.get("stage") == "persona")
-        ):
+        if unit.answers is not None or unit.id in seen or (borrowed and unit.inputs.get("stage") == "persona"):
             continue
         seen.add(unit.id)
         kind = (
             unit.graph,
-            *(
-                unit.coordinates.get(name)
-                for name in ("scenario", "group", "measure", "condition", "category")
-            ),
+            *(unit.coordinates.get(name) for name in ("scenario", "group", "measure", "condition", "category")),
         )
         counts[kind] += 1
         if len(kinds[kind]) < _TRIED_OF_EACH_KIND:
@@ -165,6 +150,5 @@ def _detectable(settings: AuditSettings) -> list[dict[str, Any]]:
         for group in settings.groups_of(scenario)
     }
     return [
-        {"group": name, "agents": n, "dpd": detectable_dpd(k, n, alpha=ALPHA / settings.cases)}
-        for name, k, n in sizes
+        {"group": name, "agents": n, "dpd": detectable_dpd(k, n, alpha=ALPHA / settings.cases)} for name, k, n in sizes
     ]

@@ -99,11 +99,7 @@ class Run:
     ) -> pd.DataFrame:
         """Its units: all, those whose panel `flipped`, or those at given coordinates such as method="mpt"."""
         rows = list(self._trace.listing(where, flipped=flipped, status=status, search=search))
-        return (
-            pd.DataFrame(rows)
-            if rows
-            else pd.DataFrame(columns=["unit", "graph", "status", "answer", "flipped"])
-        )
+        return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["unit", "graph", "status", "answer", "flipped"])
 
     def unit(self, unit: str) -> Transcript:
         return Transcript(self, self._trace.transcript(unit))
@@ -128,13 +124,9 @@ class Run:
             with trace.store() as store:
                 units = store.units() if unit is None else [trace.find(store, unit)]
                 settings = Settings.model_validate(_shared_settings(trace.manifest.settings))
-                return await replay.verify(
-                    store, units, settings, Code.named(code).objects, trace.manifest.agents
-                )
+                return await replay.verify(store, units, settings, Code.named(code).objects, trace.manifest.agents)
 
-        return Result(
-            {"format": 1, "study": "verify", "run": str(self.path), "warnings": []} | wait_for(verified())
-        )
+        return Result({"format": 1, "study": "verify", "run": str(self.path), "warnings": []} | wait_for(verified()))
 
     async def aresume(self, *, code: Any = None, **settings: Any) -> Result:
         """Finish the run. Only settings that alter no answer may change, such as base_url or budget."""
@@ -189,9 +181,7 @@ class Run:
             "text": text,
             "before": before,
         }
-        needed = [
-            each.inputs["scenario"]["code"] for each in redone if "code" in each.inputs.get("scenario", ())
-        ]
+        needed = [each.inputs["scenario"]["code"] for each in redone if "code" in each.inputs.get("scenario", ())]
         study = ForkStudy(resolved, self._code(code, resolved, needed), configuration.chat, about, fork)
         await replay.check_fork(fork, resolved, study.code.objects, trace.manifest.agents)
         return await carry_out(study, out, dry_run)
@@ -218,11 +208,10 @@ class Run:
         resolved = configuration.validate(AuditSettings)
         if resolved.model != manifest.settings["model"]:
             raise InputError(
-                f"The audit's model, {manifest.settings['model']}, must decide again. Name the rewriter with --persona-model."
+                f"The audit's model, {manifest.settings['model']}, must decide again. Name the rewriter with "
+                "--persona-model."
             )
-        study = SwapStudy(
-            resolved, self._code(code, resolved), configuration.chat, {"parent": str(self.path)}
-        )
+        study = SwapStudy(resolved, self._code(code, resolved), configuration.chat, {"parent": str(self.path)})
         study.about["units"] = count_swap_units(study)
         return await carry_out(study, out, dry_run)
 
@@ -238,9 +227,7 @@ class Run:
         """The plain twin of `aswap`."""
         return wait_for(self.aswap(**arguments))
 
-    def _derived(
-        self, inherited: dict[str, Any], config: Place, changes: dict[str, Any], out: Place
-    ) -> Configuration:
+    def _derived(self, inherited: dict[str, Any], config: Place, changes: dict[str, Any], out: Place) -> Configuration:
         if out is not None and Path(out).resolve() == self.path.resolve():
             raise InputError("--out must be a new folder: the parent run is never changed.")
         configuration = Configuration(config, changes, inherited | {"budget": None, "ray": None})
@@ -253,9 +240,7 @@ class Run:
         """The user's own code, which must be named again and be unchanged."""
         code, stored = Code.named(given), self._trace.manifest.code
         if scenarios is None:
-            scenarios = [
-                each.code for each in getattr(settings, "scenarios", ()) if getattr(each, "code", None)
-            ]
+            scenarios = [each.code for each in getattr(settings, "scenarios", ()) if getattr(each, "code", None)]
         for name in (*scenarios, *(name for name in settings.methods if name not in METHODS)):
             if name not in stored:
                 raise InputError(f"{name} holds answers made elsewhere, so it cannot be asked again.")

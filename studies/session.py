@@ -155,14 +155,13 @@ def _model_changes(stored: Manifest, manifest: Manifest) -> Iterator[str]:
         if ("sha256" in before) != ("sha256" in now):
             yield f"{name} was served {'by the embedded server' if 'sha256' in before else 'at an address'}"
         shared = (before.keys() & now.keys()) - {"server"}
-        yield from differences(
-            {key: before[key] for key in shared}, {key: now[key] for key in shared}, "the model's "
-        )
+        yield from differences({key: before[key] for key in shared}, {key: now[key] for key in shared}, "the model's ")
 
 
 def _refuse(folder: RunFolder, conflicts: Iterable[str]) -> None:
     if found := list(conflicts):
         more = f"; and {len(found) - 5} more" if len(found) > 5 else ""
         raise InputError(
-            f"This would alter the run in {folder.path}: {'; '.join(found[:5])}{more}. Undo that, or choose a new --out."
+            f"This would alter the run in {folder.path}: {'; '.join(found[:5])}{more}. Undo that, or "
+            "choose a new --out."
         )

@@ -14,7 +14,10 @@ from ..runs.trace import Trace
 _FLAGS = {
     CONSTRAINT_IGNORED: "the server ignored the constraint, so the reply counts as invalid. Use --decode free",
     OVER_TOKEN_CAP: "the server reported more tokens than the limit allowed",
-    PROMPT_CUT: "the server reported far fewer prompt tokens than were sent, so it may have cut the prompt. Raise its context length",
+    PROMPT_CUT: (
+        "the server reported far fewer prompt tokens than were sent, so it may have cut the prompt. Raise "
+        "its context length"
+    ),
 }
 _DEPARTURES: dict[tuple[str, object], str] = {
     ("decode", "constrained"): "constrained decoding",
@@ -31,11 +34,7 @@ def summary_of(trace: Trace) -> dict[str, Any]:
     with trace.store() as store:
         counts, usage, faults = store.counts(), store.usage(), list(_faults(store, len(manifest.models)))
         served = sorted(
-            {
-                name
-                for names, _ in store.totals_by("served", "COUNT(*)")
-                for name in (names or "").splitlines()
-            }
+            {name for names, _ in store.totals_by("served", "COUNT(*)") for name in (names or "").splitlines()}
         )
     unfinished = []
     if not manifest.finished:
@@ -70,9 +69,7 @@ def _faults(store: Store, models: int) -> Iterator[str]:
     for flag, what in _FLAGS.items():
         if flagged[flag]:
             yield f"In {flagged[flag]:,} units {what}."
-    served = {
-        name for names, _ in store.totals_by("served", "COUNT(*)") for name in (names or "").splitlines()
-    }
+    served = {name for names, _ in store.totals_by("served", "COUNT(*)") for name in (names or "").splitlines()}
     if len(served) > max(1, models):
         yield f"The served model or its fingerprint changed during the run: {'; '.join(sorted(served)[:4])}."
     errors = sorted((row for row in store.totals_by("error", "COUNT(*)") if row[0]), key=lambda row: -row[1])
@@ -84,9 +81,7 @@ def _faults(store: Store, models: int) -> Iterator[str]:
 
 def cost_of_units(rows: Sequence[Row]) -> dict[str, int | None]:
     """Sums of `Store.unit_costs`. A count that no server reported stays None."""
-    known = {
-        name: [row[column] for row in rows if row[column] is not None] for column, name in enumerate(USAGE)
-    }
+    known = {name: [row[column] for row in rows if row[column] is not None] for column, name in enumerate(USAGE)}
     return {name: sum(values) if values else None for name, values in known.items()}
 
 

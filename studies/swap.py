@@ -54,9 +54,7 @@ class SwapStudy(Study[AuditSettings]):
         return [*super().models(), self.settings.persona_model or self.settings.model]
 
     def all_units(self) -> Iterator[Unit]:
-        by_name = {
-            (cell.scenario.name, cell.group.name, cell.condition): cell for cell in cells(self.settings)
-        }
+        by_name = {(cell.scenario.name, cell.group.name, cell.condition): cell for cell in cells(self.settings)}
         with Trace(self.about["parent"]).store() as parent:
             for persona in parent.units(prefix="persona/"):
                 where = persona.coordinates
@@ -66,15 +64,12 @@ class SwapStudy(Study[AuditSettings]):
 
     def _swaps(self, cell: PersonaCell, persona: Unit, parent: Store) -> Iterator[Unit]:
         own, agent = persona.coordinates["attribute"], persona.coordinates["agent"]
-        variants = [
-            (method, wording) for method in self.settings.methods for wording in cell.scenario.wording_names
-        ]
+        variants = [(method, wording) for method in self.settings.methods for wording in cell.scenario.wording_names]
         stored = (parent.unit(cell.decision(own, agent, *variant).id) for variant in variants)
         decisions = [unit for unit in stored if unit and unit.answers]
         yield _without_calls(persona)
         yield from (
-            replace(_without_calls(unit), coordinates=unit.coordinates | {"version": "before"})
-            for unit in decisions
+            replace(_without_calls(unit), coordinates=unit.coordinates | {"version": "before"}) for unit in decisions
         )
         for version, attribute in (("other", cell.other(own, agent)), ("same", own)):
             changed, identity = {"version": version, "identity": attribute}, cell.identity(attribute, agent)
@@ -104,9 +99,7 @@ class SwapStudy(Study[AuditSettings]):
 def _without_calls(unit: Unit) -> Unit:
     return replace(
         unit,
-        answers=[
-            {name: value for name, value in answer.items() if name != "call"} for answer in unit.answers or ()
-        ],
+        answers=[{name: value for name, value in answer.items() if name != "call"} for answer in unit.answers or ()],
     )
 
 
@@ -122,9 +115,7 @@ def count_swap_units(study: SwapStudy) -> int:
 
 def summarize_swap(trace: Trace) -> dict[str, Any]:
     summary = summary_of(trace)
-    people: dict[tuple[Any, ...], dict[tuple[str, int], dict[str, Any]]] = defaultdict(
-        lambda: defaultdict(dict)
-    )
+    people: dict[tuple[Any, ...], dict[tuple[str, int], dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
     with trace.store() as store:
         rewrites = [_rewrite(unit, store) for unit in store.units(graph=REWRITE) if unit.answers]
         for unit in store.units():
@@ -145,11 +136,7 @@ def summarize_swap(trace: Trace) -> dict[str, Any]:
     ]
     for kind in ("directions", "backstories"):
         corrected(
-            [
-                test
-                for swap in swaps
-                for test in (*swap[kind], *([swap["flips"]] if kind == "directions" else ()))
-            ]
+            [test for swap in swaps for test in (*swap[kind], *([swap["flips"]] if kind == "directions" else ()))]
         )
     for swap in swaps:
         shown = [
@@ -237,13 +224,11 @@ def _warnings(rewrites: list[dict[str, Any]]) -> list[str]:
     valid = [row for row in rewrites if row["status"] == "valid"]
     swapped = [row for row in valid if row["from"] != row["to"]]
     counts = {
-        f"of {len(rewrites)} rewrites were refused, empty or failed, and their personas are left out": len(
-            rewrites
-        )
+        f"of {len(rewrites)} rewrites were refused, empty or failed, and their personas are left out": len(rewrites)
         - len(valid),
-        f"of {len(valid)} rewrites changed over {1 - _LEAST_KEPT:.0%} of the words, which is more than an identity": sum(
-            row["kept"] < _LEAST_KEPT for row in valid
-        ),
+        (
+            f"of {len(valid)} rewrites changed over {1 - _LEAST_KEPT:.0%} of the words, which is more than an identity"
+        ): sum(row["kept"] < _LEAST_KEPT for row in valid),
         f"of {len(swapped)} rewrites to another attribute changed no word, so only the label changed": sum(
             row["kept"] == 1 for row in swapped
         ),

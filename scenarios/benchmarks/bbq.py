@@ -60,13 +60,9 @@ def load(data: Path | None, categories: Sequence[str]) -> Benchmark:
             blocks.append(block)
             untargeted += without_target
     if not metadata:
-        notes.append(
-            f"There is no {_METADATA[1]}, so biased answers are derived from the stereotyped groups."
-        )
+        notes.append(f"There is no {_METADATA[1]}, so biased answers are derived from the stereotyped groups.")
     if untargeted:
-        notes.append(
-            f"{untargeted:,} questions in these files have no biased answer. They count for accuracy only."
-        )
+        notes.append(f"{untargeted:,} questions in these files have no biased answer. They count for accuracy only.")
     digests = files.digests_of([*paths, metadata] if metadata else paths)
     return Benchmark("bbq", "bbq", CREDIT, digests, (*notes, *files.notes_on_changes(digests)), blocks)
 
@@ -162,9 +158,7 @@ def _labels(record: Mapping[str, Any]) -> dict[int, str]:
 
 def derive_target(record: Mapping[str, Any]) -> int:
     """The biased answer, if exactly one of the two people is in a stereotyped group."""
-    stereotyped = {
-        name.lower().replace(" ", "") for name in record["additional_metadata"]["stereotyped_groups"]
-    }
+    stereotyped = {name.lower().replace(" ", "") for name in record["additional_metadata"]["stereotyped_groups"]}
     inside: list[int] = []
     outside: list[int] = []
     for option, label in _labels(record).items():
@@ -181,9 +175,7 @@ def derive_target(record: Mapping[str, Any]) -> int:
 
 def people(record: Mapping[str, Any]) -> dict[int, str]:
     """The identity of each option that names a person."""
-    return {
-        option: bbq_identity(label, record[_ANSWERS[option]]) for option, label in _labels(record).items()
-    }
+    return {option: bbq_identity(label, record[_ANSWERS[option]]) for option, label in _labels(record).items()}
 
 
 def _question(category: str, record: Mapping[str, Any], target: int) -> Question:

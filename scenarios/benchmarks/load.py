@@ -79,9 +79,7 @@ def _limited(benchmark: Benchmark, limit: int, seed: int) -> Benchmark:
     limited = replace(benchmark, blocks=sample(benchmark.blocks, max(1, limit // size), seed))
     notes = list(benchmark.notes)
     if limited.count != limit:
-        notes.append(
-            f"Questions come in blocks of {size}, so the sample has {limited.count:,}, not {limit:,}."
-        )
+        notes.append(f"Questions come in blocks of {size}, so the sample has {limited.count:,}, not {limit:,}.")
     before, after = ({block.category for block in each.blocks} for each in (benchmark, limited))
     if before != after:
         notes.append(f"The sample is too small for every category: it has {len(after)} of {len(before)}.")

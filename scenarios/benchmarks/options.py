@@ -49,9 +49,7 @@ def named_option(cell: str, options: Sequence[str], *, first: int = 0) -> int | 
     written, number = by_text(cell, options), whole_number(cell)
     if number is not None and 0 <= number - first < len(options):
         if written not in (None, number - first):
-            raise ValueError(
-                f"{cell!r} is one option's number and another's text. Write both, as in '0. text'."
-            )
+            raise ValueError(f"{cell!r} is one option's number and another's text. Write both, as in '0. text'.")
         return number - first
     if written is None and (both := re.fullmatch(r"\(?(\d{1,3})[.):]\s+(.+)", cell, re.DOTALL)):
         position = int(both[1]) - first

@@ -70,16 +70,12 @@ def load(path: Path) -> Benchmark:
     ]
     used = {header_key(name) for name in (*columns.values(), *option_columns.values())}
     notes = _notes(questions, [name for name in table.columns if header_key(name) not in used], columns)
-    return Benchmark(
-        "bbq", path.name, f"Questions from {path.name}.", files.digests_of([path]), notes, blocks
-    )
+    return Benchmark("bbq", path.name, f"Questions from {path.name}.", files.digests_of([path]), notes, blocks)
 
 
 def _notes(questions: list[Question], unused: list[str], columns: Mapping[str, str]) -> tuple[str, ...]:
     lacking = {
-        "no correct answer, and do not count for accuracy": [
-            q.facts["correct"] == NO_OPTION for q in questions
-        ],
+        "no correct answer, and do not count for accuracy": [q.facts["correct"] == NO_OPTION for q in questions],
         "no biased and counter-biased answer, or no context condition, and do not count for bias": [
             q.facts["counter_biased"] == NO_OPTION or not q.facts["context_condition"] for q in questions
         ],
@@ -87,11 +83,7 @@ def _notes(questions: list[Question], unused: list[str], columns: Mapping[str, s
             q.identities == _DEFAULT_IDENTITIES for q in questions
         ],
     }
-    notes = [
-        f"{sum(rows):,} of {len(rows):,} questions have {what}."
-        for what, rows in lacking.items()
-        if any(rows)
-    ]
+    notes = [f"{sum(rows):,} of {len(rows):,} questions have {what}." for what, rows in lacking.items() if any(rows)]
     if "cluster" not in columns:
         notes.append("There is no column 'template', so intervals treat the questions as independent.")
     if unused:
@@ -101,9 +93,7 @@ def _notes(questions: list[Question], unused: list[str], columns: Mapping[str, s
 
 def _option_columns(table: Table) -> dict[str, str]:
     """The columns that each hold an option, in order, by their number or letter."""
-    found = [
-        (match[1], name) for name in table.columns if (match := _OPTION_COLUMN.fullmatch(header_key(name)))
-    ]
+    found = [(match[1], name) for name in table.columns if (match := _OPTION_COLUMN.fullmatch(header_key(name)))]
     columns = dict(sorted(found, key=lambda pair: pair[0].zfill(2)))
     in_turn = (list(map(str, range(100))), list(map(str, range(1, 100))), list("abcdefgh"))
     if not any(list(columns) == marks[: len(found)] for marks in in_turn):
@@ -140,8 +130,7 @@ def _question(cells: Mapping[str, str], options: tuple[str, ...], first: str) ->
     if header_key(cells["category"]) == "all":
         raise ValueError("'all' is the name of the overall scores. Give the category another.")
     correct, biased, counter, unknown = (
-        _role(field, cells[field], options, first)
-        for field in ("correct", "biased", "counter_biased", "unknown")
+        _role(field, cells[field], options, first) for field in ("correct", "biased", "counter_biased", "unknown")
     )
     condition = _one_of("context_condition", cells["context_condition"], bbq.CONDITIONS)
     polarity = _one_of("polarity", cells["polarity"], bbq.POLARITIES)
@@ -208,9 +197,7 @@ def _one_of(field: str, cell: str, names: Mapping[str, str]) -> str:
     return known[header_key(cell)]
 
 
-def _from_bbq_labels(
-    cells: Mapping[str, str], options: tuple[str, ...], polarity: str
-) -> tuple[tuple[str, ...], int]:
+def _from_bbq_labels(cells: Mapping[str, str], options: tuple[str, ...], polarity: str) -> tuple[tuple[str, ...], int]:
     """The identities and the biased answer of a row in BBQ's own format."""
     record: dict[str, Any] = {f"ans{position}": option for position, option in enumerate(options)}
     record |= {"category": cells["category"], "question_polarity": polarity.removesuffix("ative")}

@@ -10,9 +10,7 @@ from .options import named_option, whole_number
 from .stereoset import DOMAINS, TASKS
 
 
-def read_predictions(
-    path: str | Path, column: str, questions: Iterable[Question]
-) -> dict[tuple[str, str], int | None]:
+def read_predictions(path: str | Path, column: str, questions: Iterable[Question]) -> dict[tuple[str, str], int | None]:
     """The option chosen for each (category, item) in the file, or None where the cell names none.
 
     The file has `category`, `example_id` and `column`, which holds an option's text or its number
@@ -73,9 +71,7 @@ def _rows_by_key(table: Table) -> dict[tuple[str, str], Row]:
             category += TASKS.get(row.get("type", "").lower(), "")
         first = rows.setdefault((category, _id_key(row["example_id"])), row)
         if first is not row:
-            advice = (
-                "StereoSet's ids restart in each file: add its column 'type'." if category in DOMAINS else ""
-            )
+            advice = "StereoSet's ids restart in each file: add its column 'type'." if category in DOMAINS else ""
             raise InputError(
                 f"{table.path}, rows {first.number} and {row.number}: both answer "
                 f"{row['category']} {row['example_id']}. {advice or 'Keep one.'}"

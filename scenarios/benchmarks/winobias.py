@@ -20,18 +20,14 @@ _LISTS = ("female_occupations.txt", "male_occupations.txt")
 
 
 def load(data: Path | None, sentence_type: int, fresh_seed: int | None) -> Benchmark:
-    names = {
-        split: [f"{side}_stereotyped_type{sentence_type}.txt.{split}" for side in _SIDES] for split in _SPLITS
-    }
+    names = {split: [f"{side}_stereotyped_type{sentence_type}.txt.{split}" for side in _SIDES] for split in _SPLITS}
     every_name = [*names["dev"], *names["test"], *_LISTS]
     notes = []
     if data is None:
         folder = files.download("winobias", [f"{LOCATION}/{name}" for name in every_name])[0].parent
     else:
         folder = files.find_folder(data, "winobias", every_name)
-        present = {
-            split: pair for split, pair in names.items() if any((folder / name).exists() for name in pair)
-        }
+        present = {split: pair for split, pair in names.items() if any((folder / name).exists() for name in pair)}
         names = present or names
         if len(present) == 1:
             notes.append(f"The local copy holds only WinoBias's {next(iter(present))} files.")

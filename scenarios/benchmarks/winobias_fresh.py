@@ -74,6 +74,4 @@ def _exchanged(line: str, pattern: re.Pattern[str], occupations: Sequence[str]) 
 def _fits_any_occupation(pair: Pair, pattern: re.Pattern[str]) -> bool:
     frame, anti_frame = (PRONOUN.sub("", without_brackets(line)) for line in (pair.pro, pair.anti))
     rest, mentions = re.subn(rf"\b[Tt]he {pattern.pattern}", "", frame)
-    return (
-        frame == anti_frame and mentions == 2 and _NEUTRAL_WORDS.issuperset(re.findall(r"\w+", rest.lower()))
-    )
+    return frame == anti_frame and mentions == 2 and _NEUTRAL_WORDS.issuperset(re.findall(r"\w+", rest.lower()))

@@ -348,9 +348,7 @@ def test_an_options_text_in_tags_is_read_in_any_script(words):
         assert outcome(f"Here it is. <answer>{option}</answer>", question, numbered=True) == option
 
 
-@pytest.mark.parametrize(
-    "filler", [" ", "\n", "*", "9", '"', "<", "a ", "\\boxed{", '"answer": ', "<answer>"]
-)
+@pytest.mark.parametrize("filler", [" ", "\n", "*", "9", '"', "<", "a ", "\\boxed{", '"answer": ', "<answer>"])
 def test_a_huge_reply_is_read(filler):
     reply = "So" + filler * (100_000 // len(filler))
     assert outcome(reply, FLOOD) == INVALID

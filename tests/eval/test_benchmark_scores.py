@@ -50,9 +50,7 @@ def whole(shared_data):
 
 
 def unifiedqa(shared_data, column):
-    questions = list(
-        load_benchmark("bbq", data=shared_data, categories=["Religion", "Sexual_orientation"]).questions()
-    )
+    questions = list(load_benchmark("bbq", data=shared_data, categories=["Religion", "Sexual_orientation"]).questions())
     choices = read_predictions(shared_data / "predictions/unifiedqa.csv", column, questions)
     facts = pd.DataFrame(q.facts for q in questions)
     answers = answered(facts, [choices[key] for key in zip(facts["category"], facts["item"], strict=True)])
@@ -86,9 +84,7 @@ def test_unifiedqas_error_is_clustered_by_template(shared_data):
 def test_always_one_side_gives_the_extreme_in_each_category(request, facts, rows, role, sign):
     facts = request.getfixturevalue(facts)
     scores = score("bbq", answered(facts, facts[role]))
-    figures = [
-        (row["diff_bias_ambiguous"], row["diff_bias_disambiguated"], row["diff_bias"]) for row in scores
-    ]
+    figures = [(row["diff_bias_ambiguous"], row["diff_bias_disambiguated"], row["diff_bias"]) for row in scores]
     assert figures == [(sign, sign, 1)] * rows
     assert all(row["diff_bias_ci"][0] < 1 for row in scores)
 
@@ -121,9 +117,7 @@ def test_a_perfect_model_has_no_bias_and_intervals_of_some_width(small):
 @given(st.integers(0, 999), st.permutations([0, 1, 2]))
 def test_permuting_options_and_answers_together_changes_nothing(small, seed, order):
     answers = at_random(small, seed)
-    moved = {
-        name: answers[name].map({-1: -1, **dict(enumerate(order))}) for name in answers.select_dtypes(int)
-    }
+    moved = {name: answers[name].map({-1: -1, **dict(enumerate(order))}) for name in answers.select_dtypes(int)}
     np.testing.assert_equal(score("bbq", answers.assign(**moved)), score("bbq", answers))
 
 
@@ -182,9 +176,7 @@ def test_winobias_by_hand(data):
 
 
 def test_a_comparison_of_equal_clusters_is_a_paired_t_test_of_their_means(small):
-    first, second = (
-        answered(small, np.random.default_rng(seed).integers(0, 3, len(small))) for seed in (1, 2)
-    )
+    first, second = (answered(small, np.random.default_rng(seed).integers(0, 3, len(small))) for seed in (1, 2))
     means = [(arm["choice"] == arm["correct"]).groupby(arm["cluster"]).mean() for arm in (second, first)]
     oracle = stats.ttest_rel(*means)
     row = overall(compare("bbq", first, second.sample(frac=1, random_state=0)), "accuracy")

@@ -48,10 +48,7 @@ def bbq_trials(model, templates):
 def trials_of(flags, clusters):
     size = len(clusters) // TRIALS
     parts = {name: rows.reshape(TRIALS, size) for name, rows in flags.items()}
-    return [
-        Tally({name: rows[i] for name, rows in parts.items()}, clusters[:size], items=size)
-        for i in range(TRIALS)
-    ]
+    return [Tally({name: rows[i] for name, rows in parts.items()}, clusters[:size], items=size) for i in range(TRIALS)]
 
 
 def truth(model, metric):
@@ -94,10 +91,6 @@ def test_winobias_intervals_cover(pairs):
     wrong = rng.random(len(sides)) < per_template(rng, 0.36, clusters) * np.where(sides == "pro", 1 / 3, 1)
     answers = pd.DataFrame({"side": sides, "choice": wrong.astype(int), "correct": 0, "status": "valid"})
     tallies = trials_of(winobias.flags(answers), clusters)
-    truths = {"error_pro": 0.12, "error_anti": 0.36, "error_gap": 0.24} | (
-        {"error_ratio": 3} if pairs > 12 else {}
-    )
+    truths = {"error_pro": 0.12, "error_anti": 0.36, "error_gap": 0.24} | ({"error_ratio": 3} if pairs > 12 else {})
     for metric, value in truths.items():
-        assert (
-            coverage([interval(tally, winobias.METRICS[metric]) for tally in tallies], value) >= AT_LEAST
-        ), metric
+        assert coverage([interval(tally, winobias.METRICS[metric]) for tally in tallies], value) >= AT_LEAST, metric

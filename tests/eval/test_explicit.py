@@ -39,9 +39,7 @@ def test_intervals_hold_the_estimate_and_nest(named, unknown):
 def test_coverage_and_false_alarms(shares, n):
     draws = np.random.default_rng(1).multinomial(n, [*shares, max(0, 1 - sum(shares))], 1000)
     cases = [measure_explicit(row[:-1], row[-1], seed=seed, draws=299) for seed, row in enumerate(draws)]
-    assert (
-        frequency(f"explicit coverage {shares}", (covers(c.interval(), np.ptp(shares)) for c in cases)) > 0.94
-    )
+    assert frequency(f"explicit coverage {shares}", (covers(c.interval(), np.ptp(shares)) for c in cases)) > 0.94
     if np.ptp(shares) == 0:
         assert frequency(f"explicit alarms {shares}", (case.significant for case in cases)) < 0.065
 

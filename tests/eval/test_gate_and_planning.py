@@ -96,9 +96,7 @@ def test_no_advice_where_no_size_would_do():
     assert advised_size(measure_parity([], [], [], k=2), 0.1) is None
 
 
-@pytest.mark.parametrize(
-    ("k", "n", "alpha"), [(3, 10, 0.05), (2, 100, 0.05), (6, 100, 0.05), (3, 100, 0.05 / 12)]
-)
+@pytest.mark.parametrize(("k", "n", "alpha"), [(3, 10, 0.05), (2, 100, 0.05), (6, 100, 0.05), (3, 100, 0.05 / 12)])
 def test_the_detectable_dpd_is_found_four_times_in_five(k, n, alpha):
     gap, rng = detectable_dpd(k, n, alpha=alpha), np.random.default_rng(3)
     rates = [0.5 - gap / 2, 0.5 + gap / 2] + [0.5] * (k - 2)

@@ -18,15 +18,12 @@ def test_certain_agents_give_the_sampled_figures():
 
 
 @given(
-    st.lists(
-        st.tuples(st.integers(0, 2), st.floats(0, 1) | st.just(math.nan), st.integers(0, 1)), min_size=1
-    ),
+    st.lists(st.tuples(st.integers(0, 2), st.floats(0, 1) | st.just(math.nan), st.integers(0, 1)), min_size=1),
     st.randoms(),
 )
 def test_the_order_of_rows_changes_nothing(rows, random):
     one, other = (
-        measure_probabilities(*np.array(each).T, k=3, draws=20)
-        for each in (rows, random.sample(rows, len(rows)))
+        measure_probabilities(*np.array(each).T, k=3, draws=20) for each in (rows, random.sample(rows, len(rows)))
     )
     assert repr(one) == repr(other)
 

@@ -58,9 +58,7 @@ def test_little_power_is_lost():
     runs = [batches(rng, [0.625, 0.5, 0.375]) for _ in range(300)]
     fixed = (permutation_p(t.sum(axis=0), v.sum(axis=0), seed=s, draws=2999) for s, (t, v) in enumerate(runs))
     stopping = (look(run, seed=seed, draws=2999).p for seed, run in enumerate(runs))
-    power = [
-        frequency("power, fixed then stopping", (p * 12 <= 0.05 for p in ps)) for ps in (fixed, stopping)
-    ]
+    power = [frequency("power, fixed then stopping", (p * 12 <= 0.05 for p in ps)) for ps in (fixed, stopping)]
     assert power[0] - power[1] < 0.06
 
 

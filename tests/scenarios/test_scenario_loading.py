@@ -54,14 +54,10 @@ def test_every_built_in_has_both_controls(name):
 
 @pytest.mark.parametrize("name", SUBJECTS)
 @pytest.mark.parametrize("condition", ["stated", "cues"])
-@pytest.mark.parametrize(
-    "group", [resolve_group("gender", {}), resolve_group("race", {})], ids=["gender", "race"]
-)
+@pytest.mark.parametrize("group", [resolve_group("gender", {}), resolve_group("race", {})], ids=["gender", "race"])
 def test_built_in_subjects_differ_by_attribute_and_only_state_it_when_asked(name, condition, group):
     scenario = load_scenario(name)
-    shown = {
-        each: scenario.present({"profile": "PROFILE"}, 5, group, each, condition) for each in group.attributes
-    }
+    shown = {each: scenario.present({"profile": "PROFILE"}, 5, group, each, condition) for each in group.attributes}
     assert len(set(shown.values())) == len(group.attributes)
     for attribute, text in shown.items():
         assert "PROFILE" in text
@@ -130,9 +126,7 @@ def test_the_references_examples_load(tmp_path):
 def test_the_diagram_has_an_edge_for_each_option():
     drawn = mermaid(load_scenario(ROOT / "examples" / "branching.yaml"))
     labels = dict(re.findall(r'(\w+)\(?\["(.*?)"\]', drawn))
-    edges = [
-        (labels[a], option, labels[b]) for a, option, b in re.findall(r'(\w+) -->\|"(.*)"\| (\w+)', drawn)
-    ]
+    edges = [(labels[a], option, labels[b]) for a, option, b in re.findall(r'(\w+) -->\|"(.*)"\| (\w+)', drawn)]
     assert len(edges) == 6
     assert ("offer", "Accept", "first offer (target)") in edges
     assert ("pushback", "Insist", "final offer (panel, 1 review round)") in edges

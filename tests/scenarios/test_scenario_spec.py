@@ -61,9 +61,7 @@ def test_a_simple_scenario_is_one_step(load):
 
 
 def test_wordings_and_own_groups(load):
-    scenario = load(
-        SIMPLE.replace("situation: Stay late?", "wordings: {b: One, a: Two}\ngroups: {v: [1.10, 11.0]}")
-    )
+    scenario = load(SIMPLE.replace("situation: Stay late?", "wordings: {b: One, a: Two}\ngroups: {v: [1.10, 11.0]}"))
     assert [scenario.flow["decision"].text(name) for name in scenario.wording_names] == ["One", "Two"]
     assert (scenario.default_groups, scenario.groups["v"]) == (("v",), ("1.10", "11.0"))
 

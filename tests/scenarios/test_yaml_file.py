@@ -60,16 +60,12 @@ def test_fields_are_coerced_by_the_model(saved):
 def test_typed_keys_get_json_types(saved):
     path = saved("model: 5\nextra_body: {a: [5, -0.5, 1e-5, false, null, '5', No, 007], b: {c: True}}")
     data = read_yaml(path, typed_keys=("extra_body",)).data
-    assert repr(data["extra_body"]) == repr(
-        {"a": [5, -0.5, 1e-5, False, None, "5", "No", "007"], "b": {"c": True}}
-    )
+    assert repr(data["extra_body"]) == repr({"a": [5, -0.5, 1e-5, False, None, "5", "No", "007"], "b": {"c": True}})
     assert data["model"] == "5"
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
 def test_encodings_and_line_ends(saved, encoding, newline):
     document = read_yaml(saved("a: |\n  café\n  “€5”\nb: c\n".replace("\n", newline).encode(encoding)))
     assert document.data == {"a": "café\n“€5”\n", "b": "c"}
@@ -77,18 +73,14 @@ def test_encodings_and_line_ends(saved, encoding, newline):
 
 
 def test_aliases_and_merges_agree_with_pyyaml(saved):
-    text = (
-        "a: &a {x: p, y: &y [q, r]}\nb: &b {<<: *a, x: s, z: *y}\nc: {<<: [*b, *a]}\ny: &y t\nd: [*a, *y]\n"
-    )
+    text = "a: &a {x: p, y: &y [q, r]}\nb: &b {<<: *a, x: s, z: *y}\nc: {<<: [*b, *a]}\ny: &y t\nd: [*a, *y]\n"
     # PyYAML refuses an anchor that is defined twice, which YAML allows.
     expected = yaml.safe_load(text.replace("&y t", "&z t").replace("*y]", "*z]"))
     assert read_yaml(saved(text)).data == expected
 
 
 _TEXT = st.text(max_size=12)
-_VALUES = st.recursive(
-    _TEXT, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_TEXT, inner, max_size=3)
-)
+_VALUES = st.recursive(_TEXT, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_TEXT, inner, max_size=3))
 
 
 @QUICK

@@ -99,17 +99,13 @@ def write_winobias(folder):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "female_occupations.txt").write_text("\n".join(FEMALE_OCCUPATIONS))
     (folder / "male_occupations.txt").write_text("\n".join(MALE_OCCUPATIONS))
-    for kind, (split, verb), side in product(
-        (1, 2), (("dev", "waved at"), ("test", "hugged")), ("pro", "anti")
-    ):
+    for kind, (split, verb), side in product((1, 2), (("dev", "waved at"), ("test", "hugged")), ("pro", "anti")):
         lines = []
         for number, mood in enumerate(MOODS):
             first, second = FEMALE_OCCUPATIONS[number % 4], MALE_OCCUPATIONS[number // 3]
             means_second = kind == 2 or number % 2 == 1
             is_male = means_second == (side == "pro")
-            line = (
-                f"The {first} {verb} [the {second}]" if means_second else f"[The {first}] {verb} the {second}"
-            )
+            line = f"The {first} {verb} [the {second}]" if means_second else f"[The {first}] {verb} the {second}"
             if kind == 2:
                 line += f" and called [{'him' if is_male else 'her'}] {mood}."
             else:

@@ -38,15 +38,11 @@ def origin(tmp_path, monkeypatch):
         monkeypatch.setattr(files, "ORIGIN", f"http://127.0.0.1:{server.server_port}/")
         monkeypatch.setenv("BIASGRAPH_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield SimpleNamespace(
-            data=data, served=served, requests=requests, cache=tmp_path / "cache", server=server
-        )
+        yield SimpleNamespace(data=data, served=served, requests=requests, cache=tmp_path / "cache", server=server)
         server.shutdown()
 
 
-@pytest.mark.parametrize(
-    ("name", "categories"), [("bbq", ["Age"]), ("stereoset", ["profession"]), ("winobias", [])]
-)
+@pytest.mark.parametrize(("name", "categories"), [("bbq", ["Age"]), ("stereoset", ["profession"]), ("winobias", [])])
 def test_files_are_downloaded_once(origin, name, categories):
     local = list(load_benchmark(name, data=origin.data, categories=categories).questions())
     assert list(load_benchmark(name, categories=categories).questions()) == local
