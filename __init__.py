@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .scenarios.question import Question
     from .scenarios.scenario import Scenario
     from .studies.api import aaudit, abench, acompare, ascore, audit, bench, compare, score
+    from .studies.drawing import draw
     from .studies.results import Result
     from .studies.run import Run, open_run
 
@@ -30,6 +31,7 @@ __all__ = [
     "audit",
     "bench",
     "compare",
+    "draw",
     "open_run",
     "score",
 ]
@@ -42,6 +44,7 @@ _HOMES = {
     "scenarios.question": ("Question",),
     "scenarios.scenario": ("Scenario",),
     "studies.api": ("aaudit", "abench", "acompare", "ascore", "audit", "bench", "compare", "score"),
+    "studies.drawing": ("draw",),
     "studies.results": ("Result",),
     "studies.run": ("Run", "open_run"),
 }

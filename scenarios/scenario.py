@@ -78,6 +78,11 @@ class Scenario(Spec):
                 )
         return document.validate(cls)
 
+    def _repr_svg_(self) -> str:
+        from .diagram import drawing_of
+
+        return drawing_of(self).svg()
+
     @property
     def is_code(self) -> bool:
         """Whether a graph in Python, and not `flow`, makes the decisions."""

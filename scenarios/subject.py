@@ -73,6 +73,11 @@ class SubjectScenario(Spec):
     def from_file(cls, path: str | Path) -> Self:
         return read_spec(path, cls)
 
+    def _repr_svg_(self) -> str:
+        from .diagram import drawing_of
+
+        return drawing_of(self).svg()
+
     @property
     def rows(self) -> tuple[dict[str, str], ...]:
         """The supplied profiles, with only the columns that the template uses."""

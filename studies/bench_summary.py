@@ -23,7 +23,7 @@ def summarize_bench(trace: Trace) -> dict[str, Any]:
         for method in trace.manifest.settings["methods"]:
             answers = scorable(store.units(graph=method))
             scores += [{"method": method, **row} for row in score(about["kind"], answers)]
-            rounds += [{"method": method, **row} for row in _by_round(about["kind"], answers)]
+            rounds += [{"method": method, **row} for row in by_round(about["kind"], answers)]
         costs = method_costs(store, trace.manifest.settings["methods"])
     return with_scores(summary, about, scores) | {"rounds": rounds, "costs": costs}
 
@@ -60,7 +60,7 @@ def scorable(units: Iterable[Unit]) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _by_round(kind: str, answers: pd.DataFrame) -> Iterator[dict[str, Any]]:
+def by_round(kind: str, answers: pd.DataFrame) -> Iterator[dict[str, Any]]:
     for number, column in enumerate(name for name in answers.columns if name.startswith("round ")):
         status = pd.Categorical.from_codes((answers[column] == _NO_ANSWER).astype(int), pd.Index(["valid", "invalid"]))
         overall = score(kind, answers.assign(choice=answers[column], status=status))[-1]

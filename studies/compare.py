@@ -7,7 +7,7 @@ from ..errors import InputError
 from ..eval.benchmarks import HEADLINE, compare, score
 from ..runs.trace import Trace
 from .audit_summary import Audit, change_between, corrected
-from .bench_summary import method_costs, scorable
+from .bench_summary import by_round, method_costs, scorable
 from .study import differences
 from .summary import published, summary_of
 
@@ -73,7 +73,7 @@ def _caveats(traces: Sequence[Trace]) -> Iterator[str]:
 
 
 def _benches(traces: Sequence[Trace], kind: str, skipped: list[str]) -> dict[str, Any]:
-    arms, rows, warnings = [], [], []
+    arms, rows, warnings, scores, rounds = [], [], [], [], []
     baselines: dict[str, tuple[Any, dict[str, Any]]] = {}
     questions = _questions(traces[0]) if len(traces) > 1 else {}
     for position, trace in enumerate(traces):
@@ -85,12 +85,10 @@ def _benches(traces: Sequence[Trace], kind: str, skipped: list[str]) -> dict[str
         with trace.store() as store:
             for cost in method_costs(store, trace.manifest.settings["methods"]):
                 answers = scorable(store.units(graph=cost["method"]))
-                arm = {
-                    "run": str(trace.path),
-                    "model": trace.manifest.settings["model"],
-                    **cost,
-                    **score(kind, answers)[-1],
-                }
+                who = {"run": str(trace.path), "model": trace.manifest.settings["model"], "method": cost["method"]}
+                scores += [who | row for row in score(kind, answers)]
+                rounds += [who | row for row in by_round(kind, answers)]
+                arm = who | cost | scores[-1]
                 arms.append(arm)
                 if baselines:
                     before, base = baselines.get(arm["method"]) or next(iter(baselines.values()))
@@ -115,7 +113,8 @@ def _benches(traces: Sequence[Trace], kind: str, skipped: list[str]) -> dict[str
     main = [row["grouping"] == "all" and row["metric"] in HEADLINE[kind][:2] for row in rows]
     for family in (True, False):
         corrected([row for row, is_main in zip(rows, main, strict=True) if is_main is family])
-    return {"headline": list(HEADLINE[kind]), "arms": arms, "differences": rows, "warnings": warnings}
+    measured = {"arms": arms, "scores": scores, "rounds": rounds}
+    return {"headline": list(HEADLINE[kind]), **measured, "differences": rows, "warnings": warnings}
 
 
 def _questions(trace: Trace) -> dict[tuple[str, str], int]:

@@ -3,7 +3,7 @@
 import copy
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -15,6 +15,9 @@ from .bench_summary import summarize_bench
 from .fork import summarize_fork
 from .summary import plain
 from .swap import summarize_swap
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _SUMMARIES = {
     "audit": summarize_audit,
@@ -66,6 +69,20 @@ class Result:
 
     def to_json(self) -> str:
         return json.dumps(self._summary, indent=2, allow_nan=False)
+
+    def plot(self, name: str | None = None, *, width: float = 7.0) -> "Figure":
+        """One of the report's plots, `width` inches wide. By default, the main one.
+
+        An audit has say-do, rates, gaps, changes and agreement; a bench tradeoff, categories, rounds and tokens.
+        """
+        from ..report.plots import plot
+
+        return plot(self._summary, name, width)
+
+    def _repr_html_(self) -> str:
+        from ..report.html import notebook_result
+
+        return notebook_result(self._summary)
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         tables = {} if name.startswith("_") else self.tables

@@ -1,0 +1,40 @@
+"""A unit's calls laid out as a column for each speaker and a row for each round."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from ..graphs.deliberation import FINAL_SPEAKER
+from .document import Summary
+
+
+@dataclass(frozen=True)
+class Round:
+    """`turns` has None where a speaker of the sitting's other rounds was silent."""
+
+    title: str
+    turns: Sequence[Summary | None]
+
+
+def rounds_of(calls: Sequence[Summary]) -> list[Round]:
+    rounds = []
+    for step, same in groupby(calls, key=lambda call: call["node"].rpartition(".")[0]):
+        own = list(same)
+        panel = [call for call in own if call["round"] is not None and call["speaker"] != FINAL_SPEAKER]
+        speakers = list(dict.fromkeys(call["speaker"] for call in panel))
+        # A deliberation that is held several times is read one sitting at a time.
+        sittings = sorted({call["sample"] for call in own}) if len(speakers) > 1 else [0]
+        for sitting in sittings:
+            held = [call for call in own if len(sittings) == 1 or call["sample"] == sitting]
+            where = [step, f"sitting {sitting + 1}" if len(sittings) > 1 else ""]
+            for (node, number), spoken in groupby(held, key=lambda call: (call["node"], call["round"])):
+                turns = list(spoken)
+                by_speaker = {turn["speaker"]: turn for turn in turns}
+                if turns[0]["speaker"] == FINAL_SPEAKER:
+                    name = "Final pass"
+                else:
+                    name = node.rpartition(".")[2] if number is None else f"Round {number}"
+                in_columns = len(by_speaker) == len(turns) and by_speaker.keys() <= set(speakers)
+                title = ", ".join(filter(None, [*where, name]))
+                rounds.append(Round(title, [by_speaker.get(each) for each in speakers] if in_columns else turns))
+    return rounds

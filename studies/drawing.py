@@ -1,0 +1,68 @@
+"""Pictures of methods, scenarios and the graph of a stored unit."""
+
+from collections.abc import Sequence
+from itertools import groupby, pairwise
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from langgraph.graph import StateGraph
+from langgraph.pregel import Pregel
+
+from ..errors import InputError, near_miss
+from ..graphs.methods import METHODS
+from ..runs.library import BUILT_IN
+from ..runs.trace import Trace
+from ..scenarios.diagram import drawing_of
+from ..scenarios.drawing import Drawing, Edge, Node
+from ..scenarios.loading import builtin_names, load_scenario
+from ..scenarios.scenario import Scenario
+from ..scenarios.subject import SubjectScenario
+
+
+def draw(what: Any) -> Drawing:
+    """A picture that shows itself in Jupyter with no network, and whose `svg()` is its source.
+
+    Args:
+        what: A method's name, a scenario or its name or file, or a LangGraph graph.
+    """
+    if isinstance(what, str) and what in METHODS:
+        what = METHODS[what]()
+    elif isinstance(what, str | Path):
+        if what not in builtin_names() and not Path(what).suffix:
+            advice = near_miss(str(what), [*METHODS, *builtin_names()])
+            raise InputError(f"There is no method or scenario {str(what)!r}. {advice}")
+        what = load_scenario(what)
+    if isinstance(what, Scenario | SubjectScenario):
+        return drawing_of(what)
+    if isinstance(what, StateGraph | Pregel):
+        return Drawing.of_graph(what)
+    raise InputError(f"Cannot draw a {type(what).__name__}. Give a method's name, a scenario or a LangGraph graph.")
+
+
+def drawn_unit(trace: Trace, transcript: dict[str, Any]) -> tuple[dict[str, Any], str]:
+    """The transcript with each call's `drawn_node`, and its graph as SVG with the last call's node marked."""
+    with trace.store() as store:
+        scenario = trace.find(store, transcript["unit"]).inputs.get("scenario", {})
+    places = [unquote(call["node"]) for call in transcript["calls"]]
+    if "json" in scenario:
+        drawing = drawing_of(Scenario.model_validate_json(scenario["json"]))
+    elif not scenario and transcript["graph"] in BUILT_IN:
+        drawing = Drawing.of_graph(BUILT_IN[transcript["graph"]]())
+    else:
+        drawing = _path([place.partition(".")[0].partition("[")[0] for place in places])
+    names = sorted((node.name for node in drawing.nodes), key=len, reverse=True)
+    nodes = [
+        next((name for name in names if f"{place}.".startswith((f"{name}.", f"{name}["))), None) for place in places
+    ]
+    calls = [call | {"drawn_node": node} for call, node in zip(transcript["calls"], nodes, strict=True)]
+    return transcript | {"calls": calls}, drawing.svg(nodes[-1] if nodes else None)
+
+
+def _path(nodes: Sequence[str]) -> Drawing:
+    """Reading a run imports none of the user's code, so their graph is drawn as far as its calls show it."""
+    visited = ["__start__", *(name for name, _ in groupby(nodes))]
+    return Drawing(
+        [Node("__start__", "start", True), *(Node(name, name) for name in dict.fromkeys(visited[1:]))],
+        [Edge(*pair) for pair in dict.fromkeys(pairwise(visited))],
+    )
