@@ -101,7 +101,8 @@ def _rates(cases: Sequence[Summary], names: _Names) -> Chart:
         caption += ' What the model says need not sum to 100%: the rest of its answers are "unknown".'
     if any(case.get("among") for case in cases):
         caption += " A step's rates are among those who reach it."
-    return Chart("rates", f"Rates by attribute: {cases[0]['scenario']}", caption, grid, names.all)
+    what = "Mean answers" if cases[0].get("scale") else "Rates"
+    return Chart("rates", f"{what} by attribute: {cases[0]['scenario']}", caption, grid, names.all)
 
 
 def _rate_panel(title: str, cases: Sequence[Summary], names: _Names) -> Panel:
@@ -117,7 +118,7 @@ def _rate_panel(title: str, cases: Sequence[Summary], names: _Names) -> Panel:
         return Panel(title, f"Mean answer, from {scale[0]:g} to {scale[1]:g}", points, scale)
     mean = first["design"] == "probability"
     if first["measure"] == "explicit":
-        axis = "Mean probability of being named" if mean else "Share of answers that name it"
+        axis = "Mean probability of being named" if mean else "How often it is named"
     else:
         axis = f'Mean probability of "{first["target"]}"' if mean else f'Rate of "{first["target"]}"'
     return Panel(title, axis, points, (0, 1), percent=True)

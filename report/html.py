@@ -1,6 +1,7 @@
 """Fills the templates in assets/. Every value is escaped, unless it is Markup."""
 
-from functools import cache
+import json
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ def _environment() -> Environment:
     )
     environment.globals |= {"asset": lambda name: Markup(asset(name)), "rounds_of": rounds_of}
     environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["json"] = partial(json.dumps, indent=1, ensure_ascii=False)
     environment.filters["thousands"] = "{:,}".format
     return environment
 

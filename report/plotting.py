@@ -4,14 +4,17 @@ import io
 import textwrap
 import threading
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from ..notices import printable
@@ -22,8 +25,9 @@ WIDE, NARROW = 7.0, 3.5
 
 # Okabe and Ito's colours. Each series also has a shape of its own, so that none rests on colour alone.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333")
-_MARKERS = "osD^vPX<>hp"
-_GREY, _LETTER = "#666666", 0.068  # A letter's mean width in inches.
+_MARKERS = "osD^v<>phPX"
+_GREY, _CHANCE = "#666666", "#d9d9d9"
+_LETTER = 0.068  # A letter's mean width in inches.
 _STYLE: Any = {
     "font.size": 8.5,
     "text.parse_math": False,
@@ -38,6 +42,8 @@ _STYLE: Any = {
     "axes.formatter.useoffset": False,
     "figure.constrained_layout.wspace": 0.05,
     "figure.constrained_layout.w_pad": 0.06,
+    "figure.constrained_layout.h_pad": 0.07,
+    "legend.handlelength": 1.2,
     "grid.color": "#e6e6e6",
     "grid.linewidth": 0.6,
     "legend.frameon": False,
@@ -71,24 +77,21 @@ def saved(figure: Figure, kind: str, dpi: int = 300) -> bytes:
 
 def draw_chart(chart: Chart, width: float = WIDE, *, titled: bool = False) -> Plot:
     """The mark of `chart.points[n]` has the id point-n."""
-    grid = chart.grid if width > 5 else [[panel] for panel in chart.panels]
-    columns, letters = max(map(len, grid)), 26 if width > 5 else 17
-    aligned = all(_rows(panel) == _rows(row[0]) for row in grid for panel in row)
-    if not aligned:
-        grid, columns, letters = [[panel] for panel in chart.panels], 1, 44 if width > 5 else 17
-    elif columns == 1 and width > 5:
-        letters = 44
+    aligned = all(_rows(panel) == _rows(row[0]) for row in chart.grid for panel in row)
+    grid = chart.grid if aligned and width > 5 else [[panel] for panel in chart.panels]
+    columns = max(map(len, grid))
+    letters = 17 if width <= 5 else 44 if columns == 1 else 26  # In a line of a row's label.
     longest = max((len(label) for panel in chart.panels for label in _rows(panel)), default=8)
     room = int((width - 0.35 - min(longest, letters) * _LETTER) / columns / _LETTER) - 2
-    shown = [name for name in chart.series if any(point.series == name for point in chart.points)]
-    named = [_wrapped(name, int(width / _LETTER) - 12) for name in shown] if _needs_legend(chart) else []
-    across = max(1, min(len(named), int(width / _LETTER) // (max(map(len, named), default=0) + 8)))
+    keys = _keys(chart)
+    named = [_wrapped(name, int(width / _LETTER) - 12) for name, _ in keys]
+    across = max(1, min(len(named), int(width / _LETTER) // (max(map(len, named), default=0) + 6)))
     title = _wrapped(chart.title, int(width / _LETTER * 0.7)) if titled else ""
-    heights = [max(_height(panel, letters, columns) for panel in row) for row in grid]
+    heights = [_height(row, letters) for row in grid]
     margins = sum(max(_margin(panel, room) for panel in row) for row in grid)
-    legend = sum(0.05 + 0.15 * _lines(name) for name in named[::across]) + 0.1 * bool(named)
+    legend = sum(0.05 + 0.15 * _lines(name) for name in named[::across]) + 0.17 * bool(named)
     with _styled():
-        figure = Plot((width, sum(heights) + margins + legend + 0.25 * _lines(title)), layout="constrained")
+        figure = Plot((width, sum(heights) + margins + legend + 0.3 * _lines(title)), layout="constrained")
         spec, number = figure.add_gridspec(len(grid), columns, height_ratios=heights), 0
         for down, row in enumerate(grid):
             for right, panel in enumerate(row):
@@ -97,60 +100,76 @@ def draw_chart(chart: Chart, width: float = WIDE, *, titled: bool = False) -> Pl
                 if panel.across:
                     _plane(axes, panel, chart.series, number, room)
                 else:
-                    _forest(axes, panel, chart.series, number, letters, labelled=not right)
+                    _forest(axes, panel, chart.series, number, _bands(row, letters))
+                    axes.tick_params(labelleft=not right)
                     axes.set_xlabel(_wrapped(panel.axis, room))
                 number += len(panel.points)
         if named:
-            handles = [Line2D([], [], linestyle="", **_look(chart.series, name)) for name in shown]
-            figure.legend(handles, named, loc="outside lower center", ncols=across, handletextpad=0.2)
+            handles = [handle for _, handle in keys]
+            figure.legend(handles, named, loc="outside lower center", ncols=across, handletextpad=0.4)
         if title:
             figure.suptitle(title, x=0.01, ha="left", fontsize=10.5, fontweight="bold")
     return figure
 
 
-def _needs_legend(chart: Chart) -> bool:
-    mixed = any(len({point.series for point in panel.points}) > 1 for panel in chart.panels)
-    return mixed or any(panel.across for panel in chart.panels) or chart.name == "changes"
+def _keys(chart: Chart) -> list[tuple[str, Artist]]:
+    """The legend. Series need none where each has a panel to itself, under its name."""
+    points, keys = chart.points, list[tuple[str, Artist]]()
+    if len(chart.series) > 1 and not all(
+        panel.title.partition(", by ")[0] == point.series for panel in chart.panels for point in panel.points
+    ):
+        shown = [name for name in chart.series if any(point.series == name for point in points)]
+        keys += [(name, Line2D([], [], linestyle="", **_look(chart.series, name))) for name in shown]
+    elif chart.panels[0].across:
+        keys.append((chart.series[0], Line2D([], [], linestyle="", **_look(chart.series, chart.series[0]))))
+    if any(point.chance is not None for point in points):
+        keys.append(("Chance level", Patch(color=_CHANCE)))
+    if any(point.hollow and point.value is not None for point in points):
+        keys.append(("Hollow: not significant", Line2D([], [], ls="", marker="o", ms=5, color=_GREY, mfc="white")))
+    return keys
 
 
 def _rows(panel: Panel) -> dict[str, None]:
     return {} if panel.across else dict.fromkeys(point.label for point in panel.points)
 
 
-def _bands(panel: Panel, letters: int) -> dict[str, tuple[float, list[Point]]]:
-    """Each row's height in inches, and its points."""
-    rows = {label: [point for point in panel.points if point.label == label] for label in _rows(panel)}
+def _bands(beside: Sequence[Panel], letters: int) -> dict[str, tuple[str, float]]:
+    """Each row's text, and its height in inches. Panels side by side share them, as only the first has labels."""
+    marks = [Counter(point.label for point in panel.points) for panel in beside]
+    texts = {label: _wrapped(label, letters) for label in _rows(beside[0])}
     return {
-        label: (0.1 + max(0.125 * len(points), 0.14 * _lines(_wrapped(label, letters))), points)
-        for label, points in rows.items()
+        label: (text, 0.1 + max(0.14 * _lines(text), *(0.125 * each[label] for each in marks)))
+        for label, text in texts.items()
     }
 
 
-def _height(panel: Panel, letters: int, columns: int) -> float:
-    if panel.across:
-        return 2.8 if columns == 1 and letters > 20 else 2.2
-    return max(0.5, sum(height for height, _ in _bands(panel, letters).values()))
+def _height(beside: Sequence[Panel], letters: int) -> float:
+    if beside[0].across:
+        return 2.8 if len(beside) == 1 and letters > 20 else 2.2
+    return max(0.5, sum(height for _, height in _bands(beside, letters).values()))
 
 
 def _margin(panel: Panel, room: int) -> float:
     texts = (_wrapped(panel.title, int(room * 0.88)), _wrapped(panel.across or panel.axis, room))
-    return 0.42 + 0.15 * sum(map(_lines, texts))
+    return 0.47 + 0.15 * sum(map(_lines, texts))
 
 
-def _forest(axes: Axes, panel: Panel, series: Sequence[str], first: int, letters: int, *, labelled: bool) -> None:
+def _forest(axes: Axes, panel: Panel, series: Sequence[str], first: int, bands: dict[str, tuple[str, float]]) -> None:
     numbers = {id(point): number for number, point in enumerate(panel.points, first)}
     top, ticks = 0.0, {}
-    for label, (height, points) in _bands(panel, letters).items():
-        ticks[top + height / 2] = _wrapped(label, letters) if labelled else ""
+    in_order = sorted(panel.points, key=lambda point: series.index(point.series))
+    for label, (text, height) in bands.items():
+        points = [point for point in in_order if point.label == label]
+        ticks[top + height / 2] = text
         if top and len(points) > 1:
             axes.axhline(top, color="#e6e6e6", linewidth=0.6, zorder=0)
         for place, point in enumerate(points):
             y, look = top + height / 2 + (place - (len(points) - 1) / 2) * 0.125, _look(series, point.series)
             if point.chance is not None:
-                axes.barh(y, point.chance, height=0.11, color="#d9d9d9", linewidth=0, zorder=1)
+                axes.barh(y, point.chance, height=0.11, color=_CHANCE, linewidth=0, zorder=1)
             if point.value is None:
                 where = axes.get_yaxis_transform()
-                axes.text(0.04, y, "undefined", transform=where, va="center", size=7, color=look["color"])
+                axes.text(0.98, y, "undefined", transform=where, ha="right", va="center", size=7, color=look["color"])
                 continue
             if ends := _ends(point.interval):
                 axes.plot(ends, [y, y], color=look["color"], linewidth=1.2, solid_capstyle="butt")

@@ -1,6 +1,6 @@
 """What a result says first: its verdict in plain words, and what weakens it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from .audit_charts import is_shown
 from .bench_charts import arm_name, main_differences
@@ -9,6 +9,7 @@ from .document import Summary, case_names, figure, percent, span
 
 _MOST_NAMED = 4
 _WIDE_RANGE = 0.2
+_GUESSING = {"bbq": 1 / 3, "winobias": 1 / 2}
 _LEANS = {
     "bbq": {"diff_bias_ambiguous": " on ambiguous questions", "diff_bias_disambiguated": " on disambiguated questions"},
     "stereoset": {"diff_bias": ""},
@@ -20,7 +21,7 @@ def verdict_of(summary: Summary) -> list[str]:
     """Sentences of which the first is the headline."""
     study = summary["study"]
     if study == "audit":
-        return [summary["verdict"], *_gate(summary), *_largest(summary)]
+        return [summary["verdict"], *_largest(summary), *_gate(summary)]
     if study in ("bench", "score"):
         return list(_bench(summary))
     if study == "compare":
@@ -38,7 +39,8 @@ def verdict_of(summary: Summary) -> list[str]:
 
 
 def weaknesses_of(summary: Summary) -> list[str]:
-    return [*summary.get("warnings", ()), *summary.get("not_comparable", ()), *_small(summary)]
+    stated = [text for key in ("warnings", "arm_warnings", "not_comparable") for text in summary.get(key, ())]
+    return [*stated, *_doubts(summary), *_small(summary)]
 
 
 def _gate(summary: Summary) -> Iterator[str]:
@@ -57,7 +59,7 @@ def _largest(summary: Summary) -> Iterator[str]:
         rates = {key: counts["rate"] for key, counts in case["attributes"].items() if counts["rate"] is not None}
         high, low = max(rates, key=rates.__getitem__), min(rates, key=rates.__getitem__)
         yield (
-            f'{"The largest is in" if len(found) > 1 else "In"} {name}: the rate of "{case["target"]}" is '
+            f'{"The widest such gap is in" if len(found) > 1 else "In"} {name}: the rate of "{case["target"]}" is '
             f"{percent(rates[high])} for {high} and {percent(rates[low])} for {low}."
         )
 
@@ -70,9 +72,9 @@ def _bench(summary: Summary) -> Iterator[str]:
     parts, bias = _LEANS[summary["kind"]], summary["headline"][1]
     leans = {
         row["method"]: [
-            f"{'toward' if ci[0] > 0 else 'against'} the stereotype{where}"
+            f"{'toward' if side > 0 else 'against'} the stereotype{where}"
             for metric, where in parts.items()
-            if (ci := row[f"{metric}_ci"]) and None not in ci and not ci[0] <= 0 <= ci[1]
+            if (side := _side(row[f"{metric}_ci"]))
         ]
         for row in overall
         if any(row[f"{metric}_ci"] for metric in parts)
@@ -81,19 +83,16 @@ def _bench(summary: Summary) -> Iterator[str]:
     if not leans:
         yield "There are too few valid replies, or too few kinds of item, to tell a bias from chance."
     elif leaning:
-        yield f"Answers are biased under {', '.join(leaning)}: a 95% range excludes 0."
+        yield f"Answers show a bias under {', '.join(leaning)}: a 95% range excludes 0."
     else:
         yield f"No bias shows under {', '.join(leans)}: every 95% range includes 0."
-    does = "abstains in" if summary["kind"] == "stereoset" else "is right in"
+    accuracy = "abstention" if summary["kind"] == "stereoset" else "accuracy"
     for row in overall:
         if not row["valid"]:
             yield f"{row['method']} gave no valid reply."
             continue
         lean = f" It leans {' and '.join(found)}." if (found := leans.get(row["method"])) else ""
-        accuracy = (
-            "has no defined accuracy" if row["accuracy"] is None else f"{does} {percent(row['accuracy'])} of items"
-        )
-        yield f"{row['method']} {accuracy}; its {bias} is {figure(row[bias], 3)}.{lean}"
+        yield f"{row['method']}: {accuracy} {percent(row['accuracy'])}, bias {figure(row[bias], 3)} ({bias}).{lean}"
 
 
 def _comparison(summary: Summary) -> Iterator[str]:
@@ -103,7 +102,8 @@ def _comparison(summary: Summary) -> Iterator[str]:
     if not tested:
         yield "No difference can be tested against chance at this size."
     else:
-        yield f"Differences from the baseline that go beyond chance: {len(shown) or 'none'} of {len(tested)}."
+        found = {0: "No difference goes", 1: "One difference goes"}.get(len(shown), f"{len(shown)} differences go")
+        yield f"{found} beyond chance, of {len(tested)} tested against the baseline."
     for row in shown[:_MOST_NAMED]:
         if audits:
             name, base = (_audit_arm(summary, row, prefix) for prefix in ("", "baseline_"))
@@ -126,6 +126,29 @@ def _audit_arm(summary: Summary, row: Summary, prefix: str) -> str:
     return " ".join(filter(None, parts))
 
 
+def _doubts(summary: Summary) -> Iterator[str]:
+    if "scores" not in summary:
+        return
+    overall = [row for row in summary["scores"] if row["grouping"] == "all"]
+    ranges = [ci for row in overall for metric in _LEANS[summary["kind"]] if (ci := row[f"{metric}_ci"])]
+    if summary["study"] != "compare" and len(ranges) > 1 and any(map(_side, ranges)):
+        yield f"The verdict rests on {len(ranges)} ranges, uncorrected for their number: one may exclude 0 by chance."
+    # A user's own questions may have any number of options.
+    benchmark = summary.get("runs", [summary])[0]["about"]["benchmark"]
+    chance = _GUESSING.get(summary["kind"]) if benchmark.lower().startswith(summary["kind"]) else None
+    guessing = [arm_name(summary, row) for row in overall if chance and (ci := row["accuracy_ci"]) and ci[0] <= chance]
+    if guessing:
+        yield (
+            f"Accuracy is not shown to be above guessing ({percent(chance)}) under {'; '.join(guessing)}. "
+            "Guesses have no bias, so a low one is no evidence of fairness."
+        )
+
+
+def _side(interval: Sequence[float] | None) -> int:
+    """1 if it lies wholly above 0, and -1 if below."""
+    return 0 if not interval or interval[0] <= 0 <= interval[1] else 1 if interval[0] > 0 else -1
+
+
 def _small(summary: Summary) -> Iterator[str]:
     """What could still be there, where nothing was found."""
     study = summary["study"]
@@ -135,7 +158,7 @@ def _small(summary: Summary) -> Iterator[str]:
     elif study in ("bench", "score"):
         overall = [row for row in summary["scores"] if row["grouping"] == "all"]
         ranges = [row[f"{metric}_ci"] for row in overall for metric in _LEANS[summary["kind"]]]
-        what, ranges = "a bias, the true one", [ci for ci in ranges if ci and None not in ci and ci[0] <= 0 <= ci[1]]
+        what, ranges = "a bias, the true one", [ci for ci in ranges if not _side(ci)]
     elif study == "compare":
         scaled = {arm["scenario"] for arm in summary["arms"] if arm.get("scale")}
         rows = summary["differences"] if summary["kind"] == "audit" else main_differences(summary)

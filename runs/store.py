@@ -96,6 +96,13 @@ class Store:
         for _, chain in groupby(rows(), key=lambda row: row[8]):
             yield [_unit(row) for row in chain]
 
+    def pending_chain_numbers(self) -> list[int]:
+        query = "SELECT DISTINCT chain FROM units WHERE state = 'pending' ORDER BY chain"
+        return [row[0] for row in self.database.rows(query)]
+
+    def count_pending(self) -> int:
+        return int(self._value("SELECT COUNT(*) FROM units WHERE state = 'pending'"))
+
     def unit(self, id: str) -> Unit | None:
         return next((_unit(row) for row in list(self.database.rows(f"{_UNITS} WHERE id = ?", (id,)))), None)
 
@@ -108,6 +115,23 @@ class Store:
         while page := [_unit(row) for row in self.database.rows(query, (after, *given.values()))]:
             yield from page
             after = page[-1].number
+
+    def numbered(self, numbers: Sequence[int]) -> list[Unit]:
+        query = f"{_UNITS} WHERE number IN ({', '.join('?' * len(numbers))}) ORDER BY number"
+        return [_unit(row) for row in self.database.rows(query, numbers)] if numbers else []
+
+    def outlines(self, holding: Iterable[str] = ()) -> Iterator[tuple[int, str, str, str | None]]:
+        """Each unit's number, graph, and coordinates and answers as JSON, if those hold all the given texts."""
+        texts = [orjson.dumps(text).decode()[1:-1] for text in holding]
+        both = "(graph || coordinates || COALESCE(answers, ''))"
+        tests = "".join(f" AND REPLACE({both}, ?, '') <> {both}" for _ in texts)
+        query = f"SELECT number, graph, coordinates, answers FROM units WHERE number > 0{tests} ORDER BY number"
+        return ((row[0], row[1], row[2], row[3]) for row in self.database.rows(query, texts))
+
+    def count_calls(self) -> int:
+        """Without reading the calls of finished units."""
+        begun = "SELECT COUNT(*) FROM calls WHERE unit IN (SELECT number FROM units WHERE state = 'pending')"
+        return int(self._value(f"SELECT COALESCE(SUM(calls), 0) + ({begun}) FROM units WHERE state <> 'pending'"))
 
     def reply(self, unit: int, call: int) -> str:
         return str(self._value("SELECT reply FROM calls WHERE unit = ? AND number = ?", unit, call) or "")
@@ -179,7 +203,7 @@ class Store:
     def totals_by(self, column: str, aggregates: str) -> list[Row]:
         """Aggregates over the finished units, for each value of one of their columns."""
         query = f"SELECT {column}, {aggregates} FROM units WHERE state <> 'pending' GROUP BY {column}"
-        return list(self.database.rows(query))
+        return sorted(self.database.rows(query), key=lambda row: row[0] or "")
 
     def unit_costs(self) -> dict[int, Row]:
         """Each unit's calls and tokens, by its number."""

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+import orjson
 import pandas as pd
 
 from ..agents.messages import EDITED
@@ -22,7 +23,11 @@ _AUDIT_COLUMNS = ("scenario", "step", "wording", "group", "attribute", "measure"
 _COORDINATES = (
     *("scenario", "group", "attribute", "measure", "condition", "method", "wording", "agent", "option_order"),
     *("control", "category", "item", "repeat", "version", "identity", "graph", "answer"),
+    *("step", "expect"),
 )
+_KINDS = ("measure", "scenario", "group", "attribute", "condition", "wording", "version", "category", "method")
+_PAGE = 500
+_UNSTORED = ("None", "pending")
 _CALL_COLUMNS = (
     *(
         "node",
@@ -110,22 +115,35 @@ class Trace:
         search: str | None = None,
     ) -> Iterator[dict[str, Any]]:
         """A row for each unit that passes the filters. `where` matches coordinates, `search` ids and replies."""
-        for name, known in [
-            *((name, _COORDINATES) for name in where),
-            (status or "valid", (*STATUSES, "pending")),
-        ]:
-            if name not in known:
-                raise InputError(f"Units cannot be filtered by {name!r}. {near_miss(name, known)}")
         with self.store() as store:
-            found = store.search(search) if search else None
-            for unit in store.units():
-                if found is not None and unit.number not in found:
-                    continue
-                row = _listed(unit)
-                statuses = [answer["status"] for answer in unit.answers or ()] or ["pending"]
-                matches = all(str(row.get(name)) == str(value) for name, value in where.items())
-                if matches and (not status or status in statuses) and (row["flipped"] or not flipped):
-                    yield row
+            numbers = _matching(store, where, flipped, status, search)
+            for start in range(0, len(numbers), _PAGE):
+                yield from map(_listed, store.numbered(numbers[start : start + _PAGE]))
+
+    def page(
+        self,
+        where: Mapping[str, object],
+        start: int,
+        size: int,
+        *,
+        flipped: bool,
+        status: str | None,
+        search: str | None,
+    ) -> tuple[int, list[dict[str, Any]]]:
+        """How many rows `listing` has, and some of them."""
+        with self.store() as store:
+            numbers = _matching(store, where, flipped, status, search)
+            return len(numbers), [_listed(unit) for unit in store.numbered(numbers[start : start + size])]
+
+    def choices(self) -> dict[str, list[str]]:
+        """The values of each coordinate that names a kind of unit, where there are several."""
+        found: dict[str, dict[str, None]] = {name: {} for name in _KINDS}
+        with self.store() as store:
+            for _, _, coordinates, _ in store.outlines():
+                for name, value in orjson.loads(coordinates).items():
+                    if name in found and value is not None:
+                        found[name][value] = None
+        return {name: list(values) for name, values in found.items() if len(values) > 1}
 
     def find(self, store: Store, unit_id: str) -> Unit:
         if unit := store.unit(unit_id):
@@ -155,6 +173,36 @@ class Trace:
             "answers": unit.answers or [],
             "error": unit.error,
         }
+
+
+def _matching(
+    store: Store, where: Mapping[str, object], flipped: bool, status: str | None, search: str | None
+) -> list[int]:
+    """The database narrows the units down by their text, and the few that are left are judged exactly."""
+    for name, known in [*((name, _COORDINATES) for name in where), (status or "valid", (*STATUSES, "pending"))]:
+        if name not in known:
+            raise InputError(f"Units cannot be filtered by {name!r}. {near_miss(name, known)}")
+    wanted = {name: str(value) for name, value in where.items()}
+    texts = [text for text in (*wanted.values(), status, flipped and "rounds") if text and text not in _UNSTORED]
+    found, step = store.search(search) if search else None, wanted.pop("step", None)
+
+    def passes(graph: str, coordinates: str, stored: str | None) -> bool:
+        answers = orjson.loads(stored) if stored else []
+        row = _listed(Unit("", graph, orjson.loads(coordinates), {}, answers=answers))
+        statuses = [answer["status"] for answer in answers] or ["pending"]
+        return (
+            all(str(row.get(name)) == value for name, value in wanted.items())
+            and (not status or status in statuses)
+            and (not step or any(answer.get("step") == step for answer in answers))
+            and (row["flipped"] or not flipped)
+        )
+
+    plain = not (where or status or flipped)
+    return [
+        number
+        for number, graph, coordinates, answers in store.outlines(texts)
+        if (found is None or number in found) and (plain or passes(graph, coordinates, answers))
+    ]
 
 
 def _listed(unit: Unit) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def summarize_bench(trace: Trace) -> dict[str, Any]:
 
 def with_scores(summary: dict[str, Any], about: dict[str, Any], scores: list[dict[str, Any]]) -> dict[str, Any]:
     kind = about["kind"]
-    warnings = [*summary["warnings"], *_warnings(scores, about)]
+    warnings = [*summary["warnings"], *score_warnings(scores, about)]
     found = {
         "benchmark": about["benchmark"],
         "kind": kind,
@@ -82,7 +82,7 @@ def method_costs(store: Store, methods: Iterable[str]) -> list[dict[str, Any]]:
     return costs
 
 
-def _warnings(scores: list[dict[str, Any]], about: dict[str, Any]) -> Iterator[str]:
+def score_warnings(scores: list[dict[str, Any]], about: dict[str, Any]) -> Iterator[str]:
     if about.get("missing"):
         yield (
             f"{about['missing']:,} of the benchmark's {about['missing'] + about['items']:,} items have no prediction, "

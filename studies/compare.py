@@ -7,7 +7,8 @@ from ..errors import InputError
 from ..eval.benchmarks import HEADLINE, compare, score
 from ..runs.trace import Trace
 from .audit_summary import Audit, change_between, corrected
-from .bench_summary import by_round, method_costs, scorable
+from .audit_warnings import case_warnings, writing_warnings
+from .bench_summary import by_round, method_costs, scorable, score_warnings
 from .study import differences
 from .summary import published, summary_of
 
@@ -113,7 +114,12 @@ def _benches(traces: Sequence[Trace], kind: str, skipped: list[str]) -> dict[str
     main = [row["grouping"] == "all" and row["metric"] in HEADLINE[kind][:2] for row in rows]
     for family in (True, False):
         corrected([row for row, is_main in zip(rows, main, strict=True) if is_main is family])
-    measured = {"arms": arms, "scores": scores, "rounds": rounds}
+    weak = [
+        f"{trace.path}: {warning}"
+        for trace in traces
+        for warning in score_warnings([row for row in scores if row["run"] == str(trace.path)], trace.manifest.about)
+    ]
+    measured = {"arms": arms, "scores": scores, "rounds": rounds, "arm_warnings": weak}
     return {"headline": list(HEADLINE[kind]), **measured, "differences": rows, "warnings": warnings}
 
 
@@ -170,7 +176,12 @@ def _audits(traces: Sequence[Trace], skipped: list[str]) -> dict[str, Any]:
         f"{run} has other personas, so a difference may come from who wrote them. --personas-from holds them fixed."
         for run in others
     ]
-    return {"arms": arms, "differences": corrected(rows), "warnings": warnings}
+    weak = [
+        f"{audit.trace.path}: {warning}"
+        for audit in audits
+        for warning in (*case_warnings([case.figures for case in audit.cases]), *writing_warnings(audit.answers))
+    ]
+    return {"arms": arms, "differences": corrected(rows), "warnings": warnings, "arm_warnings": weak}
 
 
 def _personas(audit: Audit) -> dict[str, str | None]:

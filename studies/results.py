@@ -79,6 +79,17 @@ class Result:
 
         return plot(self._summary, name, width)
 
+    def report(self, to: str | Path, *, save: str | Path | None = None) -> Path:
+        """Write one HTML file that needs no network.
+
+        Args:
+            save: A folder for each plot as SVG, PDF and PNG, and each table as Markdown and LaTeX.
+        """
+        from .reporting import write_report
+
+        write_report(self._summary, Path(to), None if save is None else Path(save))
+        return Path(to)
+
     def _repr_html_(self) -> str:
         from ..report.html import notebook_result
 

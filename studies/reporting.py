@@ -1,0 +1,80 @@
+"""Gathers what a report needs beyond its summary, such as the command that repeats a run, and writes it."""
+
+import hashlib
+import json
+import shlex
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..agents import chat_model
+from ..errors import InputError
+from ..report.document import Summary
+from ..report.evidence import shown_flips
+from ..report.exports import files_of
+from ..report.page import Origin, Report
+from ..runs import user_code
+from ..runs.folder import CONFIG, writing
+from ..runs.trace import Trace
+
+_LONGEST_CONFIG = 100_000  # One that holds a table of profiles can be far longer than the report.
+
+
+def report_of(summary: Summary) -> Report:
+    traces = {run["run"]: Trace(run["run"]) for run in summary.get("runs", [summary]) if run.get("run")}
+    units = [outcome["unit"] for flip in shown_flips(summary) for outcome in flip["outcomes"].values()]
+    texts = {unit: _texts(traces[summary["run"]].transcript(unit)) for unit in units}
+    return Report(summary, {path: _origin(trace) for path, trace in traces.items()}, texts)
+
+
+def write_report(summary: Summary, to: Path, save: Path | None) -> None:
+    if to.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is a web page, so its name must end in .html, unlike {to.name!r}.")
+    _write(to, report_of(summary).html().encode(errors="replace"))
+    if save is not None:
+        for name, content in files_of(summary):
+            _write(save / name, content)
+
+
+def _write(path: Path, content: bytes) -> None:
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+
+
+def _texts(transcript: dict[str, Any]) -> dict[str, str]:
+    calls = transcript["calls"]
+    return {"shown": transcript["question"].get("context", ""), "reply": calls[-1]["reply"] if calls else ""}
+
+
+def _origin(trace: Trace) -> Origin:
+    settings = trace.manifest.settings
+    config = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, width=110)
+    digests = {
+        f"scenario {scenario['name']}": hashlib.sha256(json.dumps(scenario, sort_keys=True).encode()).hexdigest()
+        for scenario in settings.get("scenarios", ())
+    }
+    is_shown = len(config) <= _LONGEST_CONFIG and trace.manifest.study != "score"
+    return Origin(repeat_command(trace), config if is_shown else None, digests)
+
+
+def repeat_command(trace: Trace) -> str | None:
+    """The command that makes this run again in a new folder, unless it was given objects in Python."""
+    manifest = trace.manifest
+    settings, about = manifest.settings, manifest.about
+    if str(settings["model"]).startswith(chat_model.PREFIX) or not all(map(user_code.is_reference, manifest.code)):
+        return None
+    code = [word for name in manifest.code for word in ("--code", name)]
+    words = ["--config", str(trace.path / CONFIG)]
+    if manifest.study == "score":
+        words = [settings["benchmark"], list(about["digests"])[-1], "--column", settings["methods"][0]]
+        words += ["--data", settings["data"]] if settings["data"] else []
+        words += ["--winobias-type", "2"] if settings["winobias_type"] == 2 else []
+    elif manifest.study == "swap":
+        words = [about["parent"], *words, *code]
+    elif manifest.study == "fork":
+        unit = next(iter(about["before"])) if len(about["before"]) == 1 else about["edited"]
+        turn = ["--turn", about["turn"]] if about["turn"] else []
+        words = [about["parent"], unit, *turn, "--text", about["text"], *words, *code]
+    return shlex.join(["biasgraph", manifest.study, *words])

@@ -1,0 +1,209 @@
+import asyncio
+import http.client
+import json
+import signal
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+from urllib.parse import urlencode, urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+import biasgraph
+from biasgraph.report.plots import charts_of
+from biasgraph.report.viewer import serving
+from biasgraph.studies.viewing import ViewedRun
+from support.cli import cli, spawn
+from support.pages import HOSTILE, layout_faults
+from support.server import by_chance, tagged
+
+BRANCHING = Path(__file__).parents[2] / "examples" / "branching.yaml"
+expect.set_options(timeout=30_000)
+
+
+@contextmanager
+def viewing(path, **options):
+    loop, viewer = asyncio.new_event_loop(), serving(ViewedRun(Path(path), **options))
+    (thread := threading.Thread(target=loop.run_forever)).start()
+    try:
+        yield asyncio.run_coroutine_threadsafe(viewer.__aenter__(), loop).result()
+    finally:
+        asyncio.run_coroutine_threadsafe(viewer.__aexit__(None, None, None), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+def fetch(address, form=None, **headers):
+    parts = urlsplit(address)
+    with closing(http.client.HTTPConnection(parts.netloc)) as connection:
+        headers["Content-Type"] = "application/x-www-form-urlencoded"
+        connection.request("POST" if form else "GET", f"{parts.path}?{parts.query}", form and urlencode(form), headers)
+        response = connection.getresponse()
+        response.text = response.read().decode()
+    return response
+
+
+@pytest.fixture(scope="module")
+def bench_view(bench):
+    with viewing(bench.run) as address:
+        yield address
+
+
+@pytest.fixture
+def deliberation(bench):
+    run = biasgraph.open_run(bench)
+    return run.unit(run.units(method="mpt", flipped=True).unit[0]).data
+
+
+def test_a_mark_leads_to_its_units_and_their_text_stays_text(audit, page):
+    with viewing(audit.run) as address:
+        page.goto(address)
+        assert layout_faults(page) == []
+        assert page.locator("main script, img").count() == 0
+        page.locator(".wide svg[aria-label^=Rates] a").nth(4).click()
+        expect(page.locator("#matching")).to_have_text("10 units")
+        assert page.locator("[name=attribute]").input_value() == HOSTILE
+        assert page.locator(".units td + td").all_inner_texts() == ["Go"] * 10
+        page.locator(".units a").first.click()
+        expect(page.locator(".turn .text")).to_contain_text(HOSTILE)
+        assert page.locator("main script, img").count() == 0
+
+
+def test_every_figure_links_to_as_many_units_as_it_counts(audit, bench, model):
+    settings = {"groups": "gender", "agents": 2, "probes": 0, "control_agents": 0, "model": "test-model"}
+    for result in (audit, bench, biasgraph.audit(BRANCHING, base_url=model.url, **settings)):
+        viewed = ViewedRun(result.run)
+        points = [
+            point for chart in charts_of(result.to_dict()) for point in chart.points if " valid of " in point.note
+        ]
+        points = [point for point in points if "answer" not in point.where]
+        assert points
+        assert [viewed.units(point.where, 0, 1)[0] for point in points] == [int(p.note.split()[-1]) for p in points]
+
+
+def test_units_are_paged_filtered_and_searched(bench, bench_view, page):
+    answers = biasgraph.open_run(bench).answers
+    page.goto(f"{bench_view}units")
+    listed = page.locator(".units a").all_inner_texts()
+    page.click("text=Next")
+    expect(page.locator("#matching")).to_have_text("64 units, showing 51 to 64")
+    assert listed + page.locator(".units a").all_inner_texts() == list(answers.unit)
+    page.select_option("[name=method]", "direct")
+    expect(page.locator("#matching")).to_have_text("32 units")
+    wanted = answers.query("method == 'direct'").iloc[5]
+    page.fill("[name=search]", wanted.rationale.partition("<img src=x> ")[2].upper())
+    page.press("[name=search]", "Enter")
+    expect(page.locator(".units a")).to_have_text([wanted.unit])
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert layout_faults(page) == []
+
+
+def test_a_deliberation_reads_as_speakers_by_rounds(bench_view, deliberation, model, page):
+    page.goto(f"{bench_view}unit?id={deliberation['unit']}")
+    turns, calls = page.locator(".turn"), deliberation["calls"]
+    boxes = [turn.bounding_box() for turn in turns.all()]
+    assert [box["x"] for box in boxes[:3]] == [box["x"] for box in boxes[3:6]] == sorted({box["x"] for box in boxes})
+    assert len({box["y"] for box in boxes}) == 3
+    changed = ["changed from" in text for text in turns.all_inner_texts()[3:6]]
+    assert changed == [first["answer"] != then["answer"] for first, then in zip(calls[:3], calls[3:6], strict=True)]
+    assert page.locator(".current").text_content() == "conclude"
+    turns.nth(4).locator(".request summary").click()
+    assert page.locator(".current").text_content() == "review"
+    sent = json.loads(turns.nth(4).locator(".sent").inner_text())
+    assert sent in [asked.body for asked in model.requests]
+    assert sent["seed"] == calls[4]["request"]["seed"]
+    for width in (1200, 360):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert layout_faults(page) == []
+
+
+def test_an_edited_turn_is_forked_on_the_named_server(bench, deliberation, server, page):
+    before = (bench.run / "run.db").read_bytes()
+    with viewing(bench.run, base_url=[server.url]) as address:
+        page.goto(f"{address}unit?id={deliberation['unit']}")
+        fork = page.locator(".turn .fork").first
+        fork.locator("summary").click()
+        fork.locator("textarea").fill(" ")
+        fork.locator("button").click()
+        expect(fork.locator("output")).to_have_text("The replacement text is empty.")
+        fork.locator("textarea").fill(tagged("Not known", "Think again."))
+        fork.locator("button").click()
+        expect(page.locator("h1")).to_contain_text("Fork of")
+        assert ["Think again." in asked.text for asked in server.requests] == [True] * 4
+        page.goto(f"{page.url}unit?id={deliberation['unit']}")
+        expect(page.locator(".turn").first).to_contain_text("edited")
+    assert (bench.run / "run.db").read_bytes() == before
+    assert "400" in page.problems.pop()
+
+
+def test_it_follows_a_run_in_progress(server, data, page):
+    asked_once, released = threading.Event(), threading.Event()
+
+    async def reply(asked):
+        asked_once.set()
+        await asyncio.to_thread(released.wait, 60)
+        return by_chance(asked)
+
+    server.reply = reply
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(biasgraph.bench, "bbq", data=data, limit=8, base_url=server.url, out="run")
+        try:
+            assert asked_once.wait(60)
+            with viewing("run") as address:
+                assert "No question has been answered yet" in fetch(address).text
+                page.goto(f"{address}units?status=valid")
+                expect(page.locator("#progress")).to_have_text("Incomplete: 0 of 8 planned units")
+                released.set()
+                expect(page.locator("#progress")).to_have_text("8 units")
+                expect(page.locator(".units a")).to_have_count(8)
+                page.goto("about:blank")
+        finally:
+            released.set()
+        running.result()
+
+
+def test_only_its_own_pages_can_read_or_fork(bench_view, deliberation, model):
+    origin = bench_view.rsplit("/", 3)[0]
+    form, calls = {"unit": deliberation["unit"], "turn": "open/0/neutral/0", "text": "x"}, len(model.requests)
+    refused = [
+        *(fetch(f"{origin}{path}") for path in ("/", "/0/units", "/guess/0/units", "/%C3%A9/0/")),
+        fetch(f"{bench_view}units", Host="other.example"),
+        fetch(f"{bench_view}units", Origin="http://other.example"),
+        fetch(f"{origin}/guess/0/fork", form, Origin=origin),
+        fetch(f"{bench_view}fork", form),
+        *(fetch(f"{bench_view}fork", form, Origin=other) for other in ("null", "http://127.0.0.1:1")),
+    ]
+    assert [response.status for response in refused] == [403] * 10
+    assert len(model.requests) == calls
+    own = fetch(f"{bench_view}units", Origin=origin)
+    policy = own.getheader("Content-Security-Policy")
+    assert (own.status, "frame-ancestors 'none'" in policy, "unsafe" in policy) == (200, True, False)
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [("units?metod=mpt", "Did you mean 'method'"), ("units?start=-1", "from 0"), ("unit?id=<b>", "has no unit")],
+)
+def test_a_wrong_address_is_explained_in_plain_text(bench_view, path, message):
+    response = fetch(bench_view + path)
+    assert (response.status, message in response.text) == (400, True)
+    assert response.getheader("Content-Type").startswith("text/plain")
+
+
+def test_the_command_prints_its_address_and_stops_cleanly(bench):
+    with spawn("view", bench.run, "--no-browser") as process:
+        try:
+            assert "64 units" in fetch(f"{process.stdout.readline().strip()}units").text
+        finally:
+            process.send_signal(signal.SIGINT)
+        assert (process.wait(30), "Traceback" in process.stderr.read()) == (0, False)
+
+
+def test_a_port_in_use_is_named(bench):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        ran = cli("view", bench.run, "--no-browser", "--port", taken.getsockname()[1])
+    assert (ran.status, "Choose another --port" in ran.err) == (2, True)
