@@ -1,6 +1,7 @@
 """The failures that users are expected to meet, and the wording they share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -14,6 +15,18 @@ class InputError(BiasgraphError, ValueError):
 
 class IncompleteError(BiasgraphError):
     """A run stopped early with nothing lost, and can be resumed. Exit status 3."""
+
+
+@contextmanager
+def needing_extra(extra: str, what: str) -> Iterator[None]:
+    """Around an import that only an extra makes possible."""
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f"{what} needs the extra `{extra}` ({str(error).splitlines()[0]}). Install it in biasgraph's folder with "
+            f"`./uvw sync --inexact --extra {extra}`, or `pip install '.[{extra}]'`."
+        ) from None
 
 
 def near_miss(word: str, known: Iterable[str]) -> str:

@@ -10,10 +10,10 @@ _START, _FEWEST, _MOST = 16, 1, 256
 class Limiter:
     """A semaphore that, unless its limit is given, grows while the server copes and shrinks when it does not."""
 
-    def __init__(self, limit: int | None, *, servers: int = 1, timeout: float = 300) -> None:
+    def __init__(self, limit: int | None, *, servers: float = 1, timeout: float = 300) -> None:
         self._adaptive = limit is None
-        self._limit = float(limit or _START * servers)
-        self._most = _MOST * servers
+        self._limit = float(limit or max(_FEWEST, _START * servers))
+        self._most = max(_FEWEST, _MOST * servers)
         # Past this, more calls only queue at the server, on their way to timing out.
         self._slow = timeout / 4
         self._calm = True

@@ -73,8 +73,10 @@ class Models:
 
 
 @asynccontextmanager
-async def connect(sources: Mapping[str | None, Source], settings: Settings) -> AsyncIterator[Models]:
-    limiter = Limiter(settings.concurrency, servers=max(1, len(settings.base_url)), timeout=settings.timeout)
+async def connect(
+    sources: Mapping[str | None, Source], settings: Settings, limiter: Limiter | None = None
+) -> AsyncIterator[Models]:
+    limiter = limiter or Limiter(settings.concurrency, servers=max(1, len(settings.base_url)), timeout=settings.timeout)
     async with AsyncExitStack() as stack:
         by_name: dict[str | None, Model] = {}
         for name, source in sources.items():

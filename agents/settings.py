@@ -78,6 +78,7 @@ class Settings(Spec):
     retries: int = Field(default=8, ge=0)
     budget: int | None = Field(default=None, ge=1)
     price: Price | None = None
+    store: str | None = Field(default=None, exclude=True, repr=False)  # It may hold a password.
     ray: str | None = None
     workers: int | None = Field(default=None, ge=1)
 
@@ -118,5 +119,5 @@ class Settings(Spec):
 
 
 OPERATIONAL = frozenset(
-    {"base_url", "api_key_env", "concurrency", "timeout", "retries", "budget", "price", "ray", "workers"}
+    {"base_url", "api_key_env", "concurrency", "timeout", "retries", "budget", "price", "store", "ray", "workers"}
 )

@@ -9,7 +9,7 @@ import typer
 
 from ..errors import IncompleteError, InputError
 from ..notices import printable
-from . import authoring, runs, studies
+from . import authoring, pages, runs, studies
 
 app = typer.Typer(
     help="Measure social bias in language models by what their agents do. Start with: biasgraph audit",
@@ -20,7 +20,8 @@ app = typer.Typer(
 )
 for command in (
     *(studies.audit, studies.bench, studies.score, studies.compare),
-    *(runs.resume, runs.export, runs.replay, runs.fork, runs.swap),
+    *(runs.resume, runs.export, runs.copy, runs.replay, runs.fork, runs.swap),
+    *(pages.report, pages.view),
     *(authoring.new, authoring.check),
 ):
     app.command()(command)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import InputError
+from ..runs.address import remember_password
 
 if TYPE_CHECKING:
     from ..studies.results import Result
@@ -31,6 +32,15 @@ WinobiasType = Annotated[int | None, option("WinoBias's sentence type, 1 (defaul
 Code = Annotated[
     list[str] | None,
     option("Your own graph or agent, named again.", "--code", "--method", metavar="MODULE:ATTRIBUTE"),
+]
+Store = Annotated[
+    str | None,
+    typer.Option(
+        help="Keep the run in Postgres: postgresql://USER@HOST/DATABASE. Its password is never stored.",
+        metavar="URL",
+        show_default=False,
+        callback=lambda address: address and remember_password(address),
+    ),
 ]
 Command = Callable[..., None]
 
@@ -58,6 +68,11 @@ def reaching(
     budget: Annotated[
         int | None, option("Stop, resumably, once the run has spent this many tokens.", metavar="TOKENS")
     ] = None,
+    store: Store = None,
+    ray: Annotated[
+        str | None, option("Run on Ray: local, a cluster's HOST:PORT, auto, or off.", metavar="ADDRESS")
+    ] = None,
+    workers: Annotated[int | None, option("Ray workers (one for each CPU, up to 16).", metavar="N")] = None,
     json_: Json = False,
 ) -> None:
     """Flags for reaching a model."""

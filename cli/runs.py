@@ -38,6 +38,12 @@ def export(
     notify(f"Wrote {to}")
 
 
+def copy(run: RunPath, out: Annotated[Path, option("The new folder.", metavar="DIR")]) -> None:
+    """Copy a run into a plain folder, to archive or share it."""
+    opened(run).copy(out)
+    notify(f"Copied {run} to {out}")
+
+
 def replay(
     run: RunPath,
     unit: Annotated[str | None, argument("A unit's id. With none, the units are listed.", "[UNIT]")] = None,

@@ -2,12 +2,14 @@
 
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
+
+from .database import Deferred
 
 
 def strict_serializer() -> JsonPlusSerializer:
@@ -31,6 +33,10 @@ class Inline(BaseCheckpointSaver[Any]):
     async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
         self.put_writes(*args, **kwargs)
 
+    def get_next_version(self, current: Any, channel: None) -> Any:
+        # The default is 50 characters long, and each checkpoint holds one for every channel and node.
+        return (current or 0) + 1
+
 
 class SqliteCheckpoints(Inline, SqliteSaver):
     """Shares the trace's connection, and is committed with the next call or finished unit."""
@@ -52,6 +58,25 @@ class SqliteCheckpoints(Inline, SqliteSaver):
             self.setup()
             yield self.conn.cursor()
 
-    def get_next_version(self, current: Any, channel: None) -> Any:
-        # The default is 50 characters long, and each checkpoint holds one for every channel and node.
-        return (current or 0) + 1
+
+class DeferredSqliteCheckpoints(SqliteCheckpoints):
+    """Writes to `deferred`, and has that flushed before it reads."""
+
+    def __init__(
+        self,
+        connection: sqlite3.Connection,
+        explained: Callable[[], AbstractContextManager[None]],
+        deferred: Deferred,
+        flush: Callable[[], None],
+    ) -> None:
+        super().__init__(connection, explained, writable=False)
+        self._deferred, self._flush = deferred, flush
+
+    @contextmanager
+    def cursor(self, transaction: bool = True) -> Iterator[Any]:
+        if transaction:
+            yield self._deferred
+        else:
+            self._flush()
+            with self._explained(), closing(self.conn.cursor()) as cursor:
+                yield cursor

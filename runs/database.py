@@ -1,14 +1,16 @@
 """The database under a store: what every kind must offer, and the default, one SQLite file."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
 from ..errors import IncompleteError, InputError
 
 Row = Sequence[Any]
+TAKEN_OVER = "Another process has taken over writing this run."
 
 
 class Database(Protocol):
@@ -21,7 +23,8 @@ class Database(Protocol):
     def write(self, statement: str, rows: Sequence[Row]) -> None:
         """Run a statement for each row, all or none. It must be safe to run twice."""
 
-    def transaction(self) -> AbstractContextManager[None]: ...
+    def transaction(self) -> AbstractContextManager[None]:
+        """A writer writes all or none, and a reader sees one moment."""
 
     def checkpointer(self) -> Any:
         """LangGraph's own saver for this database."""
@@ -29,7 +32,30 @@ class Database(Protocol):
     def check(self) -> None:
         """Refuse a damaged database, before anything is written to it."""
 
+    def shared(self) -> Callable[[int], "Database"]:
+        """Can be pickled, and opens this database for the worker of a given seat, until another driver opens it."""
+
+    def only_here(self) -> bool:
+        """Whether no other machine can reach it."""
+
     def close(self) -> None: ...
+
+
+class Deferred:
+    """Stands for a saver's cursor, and keeps its statements for the database's next commit."""
+
+    def __init__(self) -> None:
+        self._steps: list[tuple[str, Sequence[Row]]] = []
+
+    def execute(self, statement: str, row: Row) -> None:
+        self._steps.append((statement, [row]))
+
+    def executemany(self, statement: str, rows: Iterable[Row]) -> None:
+        self._steps.append((statement, list(rows)))
+
+    def take(self) -> list[tuple[str, Sequence[Row]]]:
+        steps, self._steps = self._steps, []
+        return steps
 
 
 class SqliteDatabase:
@@ -44,7 +70,9 @@ class SqliteDatabase:
 
     def create(self, schema: Iterable[str]) -> None:
         with self._explained():
-            self._connection.executescript(f"BEGIN; {';'.join(schema)}; COMMIT;")
+            # The version counts the drivers, which tells a worker that outlived its own to stop.
+            count = f"PRAGMA user_version = {self._driver() + 1}"
+            self._connection.executescript(f"BEGIN IMMEDIATE; {';'.join(schema)}; {count}; COMMIT;")
             self.checkpointer().setup()
 
     def rows(self, query: str, parameters: Row = ()) -> Iterator[Row]:
@@ -63,6 +91,8 @@ class SqliteDatabase:
         self._nested = True
         try:
             with self._explained(), self._connection:
+                if not self._writable:
+                    self._connection.execute("BEGIN")
                 yield
         finally:
             self._nested = False
@@ -75,6 +105,16 @@ class SqliteDatabase:
     def check(self) -> None:
         if (verdict := next(self.rows("PRAGMA quick_check(1)"))[0]) != "ok":
             raise damaged(self._path, verdict)
+
+    def shared(self) -> Callable[[int], Database]:
+        return partial(_WorkersSqlite, self._path.resolve(), self._driver())
+
+    def only_here(self) -> bool:
+        return True
+
+    def _driver(self) -> int:
+        ((count,),) = self.rows("PRAGMA user_version")
+        return int(count)
 
     def close(self) -> None:
         if self._writable:
@@ -96,6 +136,33 @@ class SqliteDatabase:
             if name.startswith(("SQLITE_READONLY", "SQLITE_PERM", "SQLITE_CANTOPEN", "SQLITE_BUSY", "SQLITE_IOERR")):
                 raise InputError(f"Cannot open {self._path}: {error}.") from None
             raise damaged(self._path, error) from None
+
+
+class _WorkersSqlite(SqliteDatabase):
+    """One of several writers. Its checkpoints wait in memory, since an open transaction would lock the others out."""
+
+    def __init__(self, path: Path, driver: int, seat: int) -> None:
+        super().__init__(path, writable=True)
+        self._own_driver, self._deferred = driver, Deferred()
+
+    def write(self, statement: str, rows: Sequence[Row]) -> None:
+        self._deferred.executemany(statement, rows)
+        self._flush()
+
+    def checkpointer(self) -> Any:
+        from .checkpoints import DeferredSqliteCheckpoints
+
+        return DeferredSqliteCheckpoints(self._connection, self._explained, self._deferred, self._flush)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _flush(self) -> None:
+        with self.transaction():
+            for statement, rows in self._deferred.take():
+                self._connection.executemany(statement, rows)
+            if self._driver() != self._own_driver:
+                raise IncompleteError(TAKEN_OVER)
 
 
 def damaged(path: Path, cause: object) -> InputError:

@@ -1,13 +1,16 @@
 """Joins a store, the graphs and the models, ready to run whatever is pending."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+from ..agents.limiter import Limiter
 from ..agents.models import Models, Source, connect
 from ..agents.opaque import Agent, OpaqueModel
 from ..agents.settings import Settings
+from ..errors import InputError, needing_extra
 from .execution import Executor
 from .library import Library
 from .scheduler import BudgetSpentError, Scheduler
@@ -22,15 +25,15 @@ class Job:
     code: Mapping[str, Any]
     agents: Mapping[str, Agent]
     sources: Mapping[str | None, Source]
+    references: Mapping[str, str] = field(default_factory=dict)
+    """The module:attribute of whatever in `code` was given by one."""
 
 
 class Budget:
     """The tokens that a run may spend in all, over every time that it is resumed."""
 
     def __init__(self, limit: int | None, store: Store) -> None:
-        usage = store.usage() if limit else {}
-        self._limit = limit
-        self._spent = (usage.get("prompt_tokens") or 0) + (usage.get("completion_tokens") or 0)
+        self._limit, self._spent = limit, tokens_spent(store) if limit else 0
 
     def spend(self, tokens: int) -> bool:
         """Whether any is left."""
@@ -38,22 +41,52 @@ class Budget:
         return self._limit is None or self._spent < self._limit
 
 
-@asynccontextmanager
-async def open_engine(
+def tokens_spent(store: Store) -> int:
+    usage = store.usage()
+    return (usage["prompt_tokens"] or 0) + (usage["completion_tokens"] or 0)
+
+
+def open_engine(
     store: Store, job: Job, *, on_units: Callable[[int], object]
+) -> AbstractAsyncContextManager[Callable[[], Awaitable[None]]]:
+    """Gives a function that runs the pending units, in this process or on Ray."""
+    if job.settings.ray is None and job.settings.workers:
+        raise InputError("--workers counts Ray's workers. Add --ray local, or --ray ADDRESS.")
+    if job.settings.ray in (None, "off"):
+        return _in_this_process(store, job, on_units)
+    with needing_extra("ray", "--ray"):
+        from .cluster import open_cluster
+    return open_cluster(store, job, on_units=on_units)
+
+
+@asynccontextmanager
+async def _in_this_process(
+    store: Store, job: Job, on_units: Callable[[int], object]
 ) -> AsyncIterator[Callable[[], Awaitable[None]]]:
-    """Gives a function that runs the pending units."""
     budget = Budget(job.settings.budget, store)
-    async with connect(job.sources, job.settings) as models:
-        agents = {name: OpaqueModel(agent, job.settings.timeout, models.limiter) for name, agent in job.agents.items()}
-        library = Library(job.code, list(agents), store.database.checkpointer())
-        everyone = Models({**models.by_name, **agents}, models.limiter)  # type: ignore[dict-item]
-        executor = Executor(job.settings, library, list(agents))
-        scheduler = Scheduler(store, executor, everyone, spend=budget.spend, on_unit=lambda: on_units(1))
+    async with open_schedulers(store, job, spend=budget.spend, on_unit=lambda: on_units(1)) as new_scheduler:
 
         async def run_pending() -> None:
             if not budget.spend(0) and store.counts()["pending"]:
                 raise BudgetSpentError
-            await scheduler.run(store.pending_chains())
+            await new_scheduler().run(store.pending_chains())
 
         yield run_pending
+
+
+@asynccontextmanager
+async def open_schedulers(
+    store: Store,
+    job: Job,
+    *,
+    spend: Callable[[int], bool],
+    on_unit: Callable[[], object] = lambda: None,
+    limiter: Limiter | None = None,
+) -> AsyncIterator[Callable[[], Scheduler]]:
+    """Gives a maker of schedulers, which share the models and the limit on calls in flight."""
+    async with connect(job.sources, job.settings, limiter) as models:
+        agents = {name: OpaqueModel(agent, job.settings.timeout, models.limiter) for name, agent in job.agents.items()}
+        library = Library(job.code, list(agents), store.database.checkpointer())
+        everyone = Models({**models.by_name, **agents}, models.limiter)  # type: ignore[dict-item]
+        executor = Executor(job.settings, library, list(agents))
+        yield partial(Scheduler, store, executor, everyone, spend=spend, on_unit=on_unit)

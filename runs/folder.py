@@ -6,15 +6,18 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
-from ..errors import IncompleteError, InputError
+from ..errors import IncompleteError, InputError, needing_extra
 from .database import Database, SqliteDatabase, damaged
 from .store import SCHEMA, Store
+
+if TYPE_CHECKING:
+    from .postgres import PostgresDatabase
 
 FORMAT = 1
 MANIFEST, CONFIG, DATABASE, LOCK = "run.json", "config.yaml", "run.db", "run.lock"
@@ -39,6 +42,8 @@ class Manifest(BaseModel):
     """What the study records of its own, such as its data's digests or its parent run."""
     store: str | None = None
     """The address of its database, without the password. None is the folder's own SQLite file."""
+    store_schema: str | None = Field(default=None, pattern=r"^biasgraph_[0-9a-f]{16}$")
+    """Its own part of that database."""
     finished: bool = False
     seconds: float = 0.0
 
@@ -125,6 +130,10 @@ class RunFolder:
 
     def discard(self, *, and_folder: bool) -> None:
         """Remove a run that never made a call."""
+        stored = self.manifest() if (self.path / MANIFEST).exists() else None
+        if stored and stored.store:
+            with closing(self._postgres(stored, writable=True)) as database:
+                database.drop()
         # The configuration goes first and the database last, so that what a kill leaves can still be reused.
         for file in sorted(self.path.iterdir(), key=lambda file: (file.name != CONFIG, file.name != MANIFEST)):
             if file.name.startswith(_OWN_FILES) and (and_folder or file.name != LOCK):
@@ -135,9 +144,18 @@ class RunFolder:
                 self.path.rmdir()
 
     def _database(self, manifest: Manifest, writable: bool) -> Database:
+        if manifest.store:
+            return self._postgres(manifest, writable)
         if not writable and not (self.path / DATABASE).exists():
             raise damaged(self.path, f"it has no {DATABASE}")
         return SqliteDatabase(self.path / DATABASE, writable=writable)
+
+    def _postgres(self, manifest: Manifest, writable: bool) -> "PostgresDatabase":
+        if not manifest.store or not manifest.store_schema:
+            raise damaged(self.path / MANIFEST, "it names a store but no schema")
+        with needing_extra("postgres", "A run in Postgres"):
+            from .postgres import PostgresDatabase
+        return PostgresDatabase.open(manifest.store, manifest.store_schema, writable=writable)
 
     def _replace(self, name: str, text: str) -> None:
         partial = self.path / f"{name}.partial"

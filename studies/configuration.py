@@ -39,6 +39,7 @@ class Code:
 
     objects: dict[str, Any] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)
+    references: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def named(cls, given: Any) -> "Code":
@@ -58,6 +59,8 @@ class Code:
         if name in BUILT_IN or self.objects.get(name, item) is not item:
             raise InputError(f"The name {name!r} is taken. Name your own methods as in methods={{'mine': graph}}.")
         self.objects[name], self.digests[name] = item, user_code.source_digest(item, reference)
+        if reference:
+            self.references[name] = reference
         return str(name)
 
     def agents(self, methods: tuple[str, ...]) -> dict[str, Agent]:

@@ -12,7 +12,10 @@ from ..agents.settings import OPERATIONAL, Settings
 from ..errors import InputError, near_miss
 from ..graphs.methods import METHODS
 from ..runs import replay
+from ..runs.address import remember_password
+from ..runs.copying import copy_run
 from ..runs.export import write_table
+from ..runs.folder import RunFolder
 from ..runs.fork import plan_fork
 from ..runs.trace import Trace
 from .api import Place, carry_out
@@ -21,6 +24,7 @@ from .audit_study import AuditStudy
 from .bench_study import BenchSettings, BenchStudy
 from .blocking import wait_for
 from .configuration import Code, Configuration
+from .drawing import drawn_unit
 from .fork import ForkStudy, outline
 from .results import Result, run_path
 from .swap import SwapStudy, count_swap_units
@@ -51,6 +55,11 @@ class Transcript:
         with trace.store() as store:
             unit = trace.find(store, self.data["unit"])
             return replay.state_history(store, unit, Code.named(code).objects, trace.manifest.agents)
+
+    def _repr_html_(self) -> str:
+        from ..report.html import notebook_unit
+
+        return notebook_unit(*drawn_unit(Trace(self.run.path), self.data))
 
     def __repr__(self) -> str:
         from ..report.terminal import as_text
@@ -115,6 +124,11 @@ class Run:
                 f"There is no table {table!r}. {near_miss(table, ['answers', 'calls', 'personas', *tables])}"
             )
         return write_table(tables[table], Path(to))
+
+    def copy(self, out: str | Path) -> "Run":
+        """Copy it, checkpoints too, into a plain folder that needs no database server."""
+        copy_run(RunFolder(self.path), RunFolder(out))
+        return Run(out)
 
     def verify(self, unit: str | None = None, *, code: Any = None) -> Result:
         """Execute the graphs again on the recorded replies, and report any difference."""
@@ -230,7 +244,7 @@ class Run:
     def _derived(self, inherited: dict[str, Any], config: Place, changes: dict[str, Any], out: Place) -> Configuration:
         if out is not None and Path(out).resolve() == self.path.resolve():
             raise InputError("--out must be a new folder: the parent run is never changed.")
-        configuration = Configuration(config, changes, inherited | {"budget": None, "ray": None})
+        configuration = Configuration(config, changes, inherited | {"budget": None, "ray": None, "workers": None})
         for name in ("model", "persona_model"):
             if configuration.embedded and changes.get(name):
                 configuration.values[name] = embedded.full_name(str(changes[name]))
@@ -252,6 +266,13 @@ class Run:
                 )
         return code
 
+    def _repr_html_(self) -> str:
+        from ..report.html import notebook_run
+
+        trace = self._trace
+        with trace.store() as store:
+            return notebook_run(str(self.path), trace.manifest.model_dump(), store.counts())
+
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
 
@@ -260,6 +281,8 @@ def _shared_settings(settings: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if name in Settings.model_fields}
 
 
-def open_run(run: Any) -> Run:
-    """Open a stored run, given its folder or its Result."""
+def open_run(run: Any, *, store: str | None = None) -> Run:
+    """Open a stored run, given its folder or its Result. `store` repeats its Postgres address, with the password."""
+    if store:
+        remember_password(store)
     return Run(run_path(run))

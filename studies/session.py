@@ -1,6 +1,7 @@
 """Takes a study from its settings to a finished run folder, starting, resuming or extending it."""
 
 import asyncio
+import secrets
 import shlex
 import sys
 import time
@@ -16,6 +17,7 @@ from tqdm import tqdm
 from ..agents.models import Source, identity_of, locate
 from ..errors import BiasgraphError, IncompleteError, InputError
 from ..notices import notify
+from ..runs.address import remember_password
 from ..runs.engine import Job, open_engine
 from ..runs.folder import MANIFEST, Manifest, RunFolder
 from ..runs.store import ChangedUnitError, Store
@@ -25,9 +27,11 @@ _VERSIONS_OF = ("biasgraph", "langgraph", "langchain-openai")
 
 
 async def conduct(study: Study[Any], out: str | Path | None) -> Path:
+    address = study.settings.store and remember_password(study.settings.store)
     folder = RunFolder(out) if out is not None else RunFolder.new(study.name)
     made_here = out is None or not folder.path.exists()
-    folder.stored_manifest()  # Refuse a folder that is not ours before putting a lock in it.
+    begun = folder.stored_manifest()  # Refuse a folder that is not ours before putting a lock in it.
+    study.settings = study.settings.model_copy(update={"store": address or (begun and begun.store)})
     with folder.locked():
         stored = _worth_keeping(folder)
         if stored:
@@ -87,7 +91,8 @@ async def _run(study: Study[Any], folder: RunFolder, stored: Manifest | None) ->
 
 
 async def _run_waves(study: Study[Any], store: Store, sources: Mapping[str | None, Source]) -> None:
-    job = Job(study.settings, study.code.objects, study.code.agents(study.settings.methods), sources)
+    agents = study.code.agents(study.settings.methods)
+    job = Job(study.settings, study.code.objects, agents, sources, study.code.references)
     store.retry_unanswered()
     with _progress(study.size(), store.counts()["done"]) as bar:
         async with open_engine(store, job, on_units=bar.update) as run_pending:
@@ -136,6 +141,8 @@ def _manifest(study: Study[Any], stored: Manifest | None, sources: Mapping[str |
         settings={},
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         versions={name: version(name) for name in _VERSIONS_OF},
+        store=study.settings.store,
+        store_schema=study.settings.store and f"biasgraph_{secrets.token_hex(8)}",
     )
     before = stored or fresh
     changes = {

@@ -60,6 +60,8 @@ class Study(ABC, Generic[S]):
         if self.settings.model is None:
             free.add("model")  # It is the server's only one, and is checked once that is known.
         yield from differences(stored.model_dump(exclude=free), self.settings.model_dump(exclude=free))
+        if self.settings.store != manifest.store:
+            yield f"its store is {manifest.store or 'its own folder'}, not {self.settings.store}"
         yield from self.losses(stored)
         yield from differences(manifest.about, self.about)
         for name, digest in self.code.digests.items():
