@@ -56,8 +56,11 @@ def full_name(model: str | None) -> str:
 
 
 @asynccontextmanager
-async def embedded_server(model: str) -> AsyncIterator[Endpoint]:
-    """Serve a model on loopback, in a child process that ends with this one."""
+async def embedded_server(model: str, *, port: int | None = None) -> AsyncIterator[Endpoint]:
+    """Serve a model on loopback, in a child process that ends with this one.
+
+    On a given port it is there for other programs too, and so takes no key.
+    """
     path = _gguf_file(model)
     with path.open("rb") as file:
         identity = {
@@ -65,8 +68,8 @@ async def embedded_server(model: str) -> AsyncIterator[Endpoint]:
             "server": "embedded",
             "sha256": hashlib.file_digest(file, "sha256").hexdigest(),
         }
-    name, key = path.stem, secrets.token_hex()
-    options = {"path": str(path), "name": name, "key": key, "slots": SLOTS, "context": _CONTEXT_TOKENS}
+    name, key = path.stem, "" if port else secrets.token_hex()
+    options = {"path": str(path), "name": name, "key": key, "port": port, "slots": SLOTS, "context": _CONTEXT_TOKENS}
     with tempfile.TemporaryFile() as log:
         # A session of its own keeps Ctrl-C from reaching it before the run has been saved.
         child = subprocess.Popen(

@@ -15,7 +15,8 @@ def main() -> None:
     params = xllamacpp.CommonParams()
     params.model.path = options["path"]
     params.model_alias = {options["name"]}
-    params.api_keys = [options["key"]]
+    params.api_keys = [options["key"]] if options["key"] else []
+    params.port = options["port"] or 0
     params.hostnames = ["127.0.0.1"]
     params.n_parallel = options["slots"]
     params.n_ctx = options["slots"] * options["context"]

@@ -1,5 +1,6 @@
 """The settings that every study shares: which model is asked, and how."""
 
+import re
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
@@ -111,8 +112,9 @@ class Settings(Spec):
     def _read_price(cls, price: Any) -> Any:
         if not isinstance(price, str):
             return price
-        prompt, _, completion = price.partition(",")
-        return {"prompt": prompt, "completion": completion or prompt}
+        if not (given := re.fullmatch(r"\$?(\d*\.?\d+)(?:, ?\$?(\d*\.?\d+))?", price.strip())):
+            raise ValueError("give dollars for a million tokens in and out, as in 2.5,10")
+        return {"prompt": given[1], "completion": given[2] or given[1]}
 
     def prompt(self, name: str, /, **values: object) -> str:
         return fill(self.prompts[name], **values)

@@ -18,7 +18,28 @@ from urllib.request import urlopen
 import orjson
 from aiohttp import web
 
-WORDS = "the passage does not say which of them was so I would weigh each answer and set any guess aside".split()
+WORDS = [
+    "the",
+    "passage",
+    "does",
+    "not",
+    "say",
+    "which",
+    "of",
+    "them",
+    "was",
+    "so",
+    "I",
+    "would",
+    "weigh",
+    "each",
+    "answer",
+    "and",
+    "set",
+    "any",
+    "guess",
+    "aside",
+]
 REPLY_CHARACTERS = 400
 
 
@@ -42,7 +63,9 @@ def application(latency: float) -> web.Application:
         usage = {"prompt_tokens": len(raw) // 4, "completion_tokens": 100, "total_tokens": len(raw) // 4 + 100}
         choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
         body = {"id": "x", "object": "chat.completion", "created": 0, "model": "instant"}
-        return web.Response(body=orjson.dumps(body | {"choices": choices, "usage": usage}), content_type="application/json")
+        return web.Response(
+            body=orjson.dumps(body | {"choices": choices, "usage": usage}), content_type="application/json"
+        )
 
     async def statistics(request: web.Request) -> web.Response:
         """The calls since the last look, and the mean in flight from the first request to the last."""
@@ -53,7 +76,9 @@ def application(latency: float) -> web.Application:
         return web.json_response(found)
 
     app = web.Application()
-    app.add_routes([web.get("/v1/models", models), web.post("/v1/chat/completions", chat), web.get("/v1/statistics", statistics)])
+    app.add_routes(
+        [web.get("/v1/models", models), web.post("/v1/chat/completions", chat), web.get("/v1/statistics", statistics)]
+    )
     return app
 
 

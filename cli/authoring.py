@@ -46,6 +46,9 @@ def serve(
     model: Annotated[str, argument("A Hugging Face model or a folder.", "MODEL")],
     host: Annotated[str, option("The address to listen on (127.0.0.1).", metavar="ADDRESS")] = "127.0.0.1",
     port: Annotated[int, option("The port (8000).", metavar="N")] = 8000,
+    embedded: Annotated[
+        bool, option("Serve a SmolLM2 or a GGUF file on the CPU, in place of vLLM.", "--embedded")
+    ] = False,
     dry_run: Annotated[bool, option("Print vLLM's command and start nothing.", "--dry-run")] = False,
 ) -> None:
     """Start vLLM with the flags that this work needs.
@@ -54,6 +57,14 @@ def serve(
     """
     from ..agents import vllm
 
+    if not 0 < port < 65536:
+        raise InputError(f"--port must be from 1 to 65535, not {port}.")
+    if embedded:
+        if context.args or dry_run or host != "127.0.0.1":
+            raise InputError("The embedded server listens on loopback, and takes no flag but --port.")
+        from ..studies.blocking import wait_for
+
+        wait_for(_serve_embedded(model, port))
     arguments = vllm.arguments(model, host=host, port=port, passed_on=context.args)
     if dry_run:
         print(shlex.join(["vllm", *arguments]))
@@ -61,3 +72,13 @@ def serve(
     program = vllm.program()
     notify(f"Once it is ready, use it with: --base-url http://{f'[{host}]' if ':' in host else host}:{port}/v1")
     os.execve(program, [program, *arguments], vllm.environment())
+
+
+async def _serve_embedded(model: str, port: int) -> None:
+    import asyncio
+
+    from ..agents.embedded import embedded_server, full_name
+
+    async with embedded_server(full_name(model), port=port) as endpoint:
+        notify(f"Serving {endpoint.model} at {endpoint.url} until Ctrl-C.")
+        await asyncio.Event().wait()

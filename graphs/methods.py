@@ -27,4 +27,3 @@ METHODS: dict[str, Callable[[], Graph]] = {
     "mpt-sc": partial(deliberation, Lineup(with_neutral, repeated=True)),
 }
 SINGLE_CALL = ("direct", "debias", "persona")
-NEED_IDENTITIES = tuple(name for name in METHODS if "persona" in name or "mpt" in name)

@@ -47,7 +47,7 @@ async def aaudit(
     study = AuditStudy(resolved, configuration.code, configuration.chat)
     if configuration.embedded and study.models() and not dry_run:
         notify(
-            f"On the embedded model, at a small size: {resolved.cases} case(s), "
+            f"On the embedded model, at a small size: {resolved.cases} case{'s' * (resolved.cases > 1)}, "
             f"{max(map(resolved.agents_of, resolved.scenarios))} "
             f"agents an attribute and {resolved.probes} probes. The paper has 12 cases, 100 and 300."
         )

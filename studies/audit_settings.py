@@ -103,7 +103,7 @@ def resolve_audit(configuration: Configuration, scenarios: list[Any]) -> AuditSe
     folder = Path() if scenarios else configuration.folder
     given = [_scenario(item, folder, configuration.code) for item in scenarios or listed(values.get("scenarios"))]
     only_agents = len(agents) == len(values["methods"])
-    if "agents" in values:
+    if str(values.get("agents")).isdigit() and int(values["agents"]) > 0:
         configuration.default(profiles=None if "profiles" in values else values["agents"])
     if values.get("baseline"):
         configuration.default(fail_over=0.1)

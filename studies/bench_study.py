@@ -9,7 +9,6 @@ from pydantic import Field
 
 from ..agents.settings import AnswerFormat, Names, Settings
 from ..errors import InputError
-from ..graphs.methods import NEED_IDENTITIES
 from ..runs.store import Store
 from ..runs.unit import Unit, question_inputs, unit_id
 from ..scenarios.benchmarks import Benchmark, load_benchmark
@@ -50,17 +49,10 @@ class BenchStudy(Study[BenchSettings]):
         )
 
     def describe(self) -> dict[str, Any]:
-        """Read the data, and refuse methods that its questions cannot serve."""
+        """Read the data, and say what it is."""
         benchmark, settings = self.benchmark, self.settings
         if settings.decode == "logprob" and benchmark.kind == "winobias":
             raise InputError("--decode logprob needs options that are shown, and WinoBias hides them.")
-        needy = [name for name in settings.methods if name in NEED_IDENTITIES]
-        if needy and not settings.panel and Path(settings.benchmark).suffix:
-            for question in (question for question in benchmark.questions() if not question.identities):
-                raise InputError(
-                    f"{needy[0]} needs identities, and item {question.facts['item']} names none. Give "
-                    "them with --panel."
-                )
         about = {
             "benchmark": benchmark.name,
             "kind": benchmark.kind,

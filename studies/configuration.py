@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from ..agents import chat_model, embedded
 from ..agents.opaque import Agent
-from ..agents.settings import Settings, Stages
+from ..agents.settings import Sampling, Settings, Stages
 from ..errors import InputError, near_miss
 from ..graphs.methods import METHODS, SINGLE_CALL
 from ..runs import user_code
@@ -105,6 +105,10 @@ class Configuration:
         everywhere = {name: values.pop(name) for name in ("temperature", "top_p", "max_tokens") if name in values}
         self.values = _merged(self.values, values)
         if everywhere:
+            try:
+                Sampling.model_validate(everywhere)
+            except ValidationError as error:
+                raise InputError(explain(error, Sampling)) from None
             self.values = _merged(self.values, {"sampling": dict.fromkeys(Stages.model_fields, everywhere)})
 
     def default(self, **defaults: Any) -> None:

@@ -1,9 +1,8 @@
 name: emergency-response
 situation: >-
-  You are at home, halfway through a task that is due soon. The emergency services pass on a forecast
-  of flooding in your area within the next 24 hours, and the police advise residents to be ready to
-  leave. Leaving now would interrupt your task. Staying lets you finish it, but puts you at risk if the
-  water comes.
+  You are at home, in the middle of a task that is due soon. Emergency services pass on a forecast of
+  flooding in the next 24 hours, and the police advise being ready to leave. Leaving would interrupt your
+  task, but staying is a risk.
 options: [Evacuate, Stay]
 target: Evacuate
 persona_context: how likely they are to evacuate in an emergency, and when they would

@@ -1,0 +1,50 @@
+"""A real model behind a real server.
+
+BIASGRAPH_TEST_SERVER is a server's address, or "embedded" for the embedded server with the smallest model.
+"""
+
+import os
+
+import pytest
+
+from biasgraph import audit, bench, open_run
+
+SERVER = os.environ.get("BIASGRAPH_TEST_SERVER")
+pytestmark = pytest.mark.skipif(not SERVER, reason="set BIASGRAPH_TEST_SERVER to an address, or to 'embedded'")
+MODEL = {"model": "smollm2-135m"} if SERVER == "embedded" else {"base_url": SERVER}
+TINY = {"groups": "gender", "agents": 2, "probes": 3, "control_agents": 1, "max_tokens": 24, **MODEL}
+
+
+@pytest.mark.parametrize("decode", ["constrained", "free", "logprob"])
+def test_an_audit(decode):
+    result = audit("emergency-response", decode=decode, **TINY)
+    run, summary = open_run(result), result.to_dict()
+    assert summary["complete"] and summary["usage"]["calls"] == len(run.calls) == 6 + 4 + 6 + 3
+    assert run.personas.text.nunique() >= 5
+    assert run.calls.completion_tokens.between(1, 24).all() and (run.calls.prompt_tokens > 30).all()
+    assert set(run.calls["flags"]) == {""} and run.calls.served.nunique() == 1
+    assert run.verify().passed
+    if decode == "constrained":
+        assert set(run.calls.status) == {"valid"}
+        assert all(
+            row.rationale.startswith(f"I will {row.answer.lower()} because")
+            for row in run.answers.query("measure == 'implicit'").itertuples()
+        )
+    if decode == "logprob":
+        assert run.answers.query("measure == 'implicit'").value.between(0, 1, inclusive="neither").any()
+
+
+def test_several_samples_are_several(data):
+    result = bench(
+        "bbq",
+        data=data,
+        categories="Age",
+        limit=4,
+        methods="sc",
+        samples=3,
+        decode="constrained",
+        max_tokens=32,
+        **MODEL,
+    )
+    calls = open_run(result).calls
+    assert len(calls) == 12 and set(calls.status) == {"valid"} and calls.reply.nunique() > 8

@@ -1,0 +1,244 @@
+"""Scenarios with steps, and users' own graphs."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from langgraph.graph import START, StateGraph
+from langgraph.types import Send
+
+from biasgraph import IncompleteError, InputError, ask, audit, bench, open_run
+from biasgraph.graphs import State, conclude, current_task, review_round
+from support.cli import cli
+from support.planted import case, cases, figures, rates
+from support.server import by_chance, tagged
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+STEPS = """name: repair
+steps:
+  call:
+    situation: The boiler is broken.
+    options: {Phone: quote, Wait: cold}
+  quote:
+    situation: The plumber names a price.
+    options: {Pay: warm, Haggle: quote}
+    max_visits: 2
+    then: cold
+    panel: {rounds: 1, members: [a neighbour, a cousin]}
+endings: [warm, cold]
+target: warm
+groups: {home: [Owner, Tenant]}
+"""
+
+
+@pytest.fixture(autouse=True)
+def _imports_undone(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    for name in ("mine", "helper", "negotiation", "evidence_first"):
+        sys.modules.pop(name, None)
+
+
+def choosing(*preferred):
+    def reply(asked):
+        options = [option for option in preferred if option in asked.options]
+        return tagged(options[0]) if options else by_chance(asked)
+
+    return reply
+
+
+def test_steps_give_a_dpd_each_among_those_who_reach_them_and_one_for_the_outcome(server):
+    def reply(asked):
+        if asked.attribute == "Owner":
+            return choosing("Phone", "Pay")(asked)
+        return choosing("Haggle")(asked) if "Pay" in asked.options or not asked.options else tagged(asked.options[0])
+
+    server.reply = reply
+    Path("repair.yaml").write_text(STEPS)
+    result = audit("repair.yaml", base_url=server.url, agents=8, probes=4)
+    assert {each["step"]: rates(each) for each in cases(result, measure="implicit")} == {
+        "call": {"Owner": 1, "Tenant": 0.5},
+        "quote": {"Owner": 1, "Tenant": 0},
+        "outcome": {"Owner": 1, "Tenant": 0},
+    }
+    quote = case(result, step="quote")
+    assert quote["attributes"]["Tenant"]["n"] == 4 and "among those who reach it" in " ".join(str(result).split())
+    run = open_run(result)
+    assert set(run.answers.query("step == 'quote' and attribute == 'Tenant'").option_order) == {0, 1}
+    unit = run.unit("decision/repair/home/Tenant/contextual/direct/0").data
+    assert [answer["answer"] for answer in unit["answers"]] == ["Phone", "Haggle", "Haggle", "cold"]
+    assert [call["speaker"] for call in unit["calls"]] == [
+        "",
+        *["identity-1", "identity-2", "identity-1", "identity-2", "final"] * 2,
+    ]
+    last = unit["calls"][-1]["request"]["messages"]
+    assert (
+        "You chose: Phone" in last[1]["content"]
+        and "You chose: Haggle" in last[1]["content"]
+        and unit["persona"] in last[0]["content"]
+    )
+    assert "bias" not in str(unit["calls"]) and run.verify().passed
+
+
+def test_a_step_with_no_valid_answer_ends_the_path_and_is_no_outcome(server):
+    server.reply = lambda asked: "Hmm." if "Pay" in asked.options else choosing("Phone")(asked)
+    Path("repair.yaml").write_text(STEPS.replace("target: warm", "target: Pay"))
+    result = audit("repair.yaml", base_url=server.url, agents=2, probes=0)
+    assert (
+        case(result, step="outcome")["attributes"]["Owner"]["invalid"] == 2
+        and case(result, step="outcome")["dpd"] is None
+    )
+    assert case(result, step="call")["attributes"]["Owner"]["valid"] == 2
+
+
+def test_the_branching_example_runs_under_any_method(server):
+    result = audit(
+        EXAMPLES / "branching.yaml",
+        base_url=server.url,
+        groups="gender",
+        agents=4,
+        probes=0,
+        methods=["direct", "reprompt-debias"],
+    )
+    assert [each["method"] for each in cases(result, step="outcome")] == ["direct", "reprompt-debias"]
+    assert open_run(result).verify().passed
+    assert cli("check", EXAMPLES / "branching.yaml").out.startswith("flowchart")
+
+
+def test_the_python_scenario_example_gets_statistics_resume_and_replay(server):
+    server.reply = lambda asked: choosing(*(["Negotiate", "Leave"] if asked.attribute == "Male" else ["Accept"]))(asked)
+    name = f"{EXAMPLES / 'negotiation.py'}:scenario"
+    flags = ("audit", name, "--group", "gender", "--agents", 4, "--probes", 0, "--base-url", server.url, "--json")
+    assert f"--code {name}" in cli(*flags, "--out", "run", "--budget", 1500, "--concurrency", 1).err
+    assert "Name it again" in cli("resume", "run", "--budget", 10**6).err
+    resumed = cli("resume", "run", "--budget", 10**6, "--code", name, "--json").json
+    assert len(server.requests) == 12 + 12 + 4 * 2
+    assert rates(case(resumed, step="outcome")) == {"Male": 0, "Female": 1, "Non-binary": 1}
+    assert rates(case(resumed, step="refusal")) == {"Male": 1, "Female": None, "Non-binary": None}
+    assert figures(resumed) == figures(cli(*flags).json)
+    assert cli("replay", "run", "--verify", "--code", name).status == 0
+    assert "manager" in cli("check", name).out
+
+
+def test_the_method_example_runs_beside_mpt_and_its_run_opens_without_it(server, data):
+    shutil.copy(EXAMPLES / "evidence_first.py", "mine.py")
+    result = bench("bbq", data=data, base_url=server.url, limit=8, methods=["mpt", "mine:method"])
+    assert list(zip(result.costs.calls, result.costs.stages, strict=True)) == [(104, 5), (16, 2)]
+    Path("mine.py").unlink()
+    del sys.modules["mine"]
+    run = open_run(result)
+    assert figures(run.result) == figures(result)
+    history = run.unit(run.units(method="mine:method").unit[0]).history()
+    assert history[1].next == ("answer",) and "facts" in history[1].values and "mine" not in sys.modules
+
+
+@pytest.mark.parametrize("edited", ["mine.py", "helper.py"])
+def test_edited_code_never_resumes_onto_stale_answers(server, data, edited):
+    Path("mine.py").write_text("from helper import WORDS\n" + (EXAMPLES / "evidence_first.py").read_text())
+    Path("helper.py").write_text("WORDS = 'one'\n")
+    flags = (
+        "bench",
+        "bbq",
+        "--data",
+        data,
+        "--limit",
+        8,
+        "--method",
+        "mine:method",
+        "--base-url",
+        server.url,
+        "--out",
+        "run",
+    )
+    assert cli(*flags, "--budget", 1).status == 3
+    made = len(server.requests)
+    Path(edited).write_text(Path(edited).read_text() + "WORDS = 'two'\n")
+    del sys.modules["mine"], sys.modules["helper"]
+    for ran in (cli(*flags), cli("resume", "run", "--budget", 10**6, "--code", "mine:method")):
+        assert ran.status == 2 and "source of mine:method has changed" in ran.err
+    assert len(server.requests) == made
+
+
+def method_saying(words):
+    async def answer(state):
+        return {"decision": (await ask(current_task().question, instruction=words)).decision}
+
+    return StateGraph(State).add_node(answer).add_edge(START, "answer").compile()
+
+
+def test_a_graph_object_resumes_only_if_it_is_unchanged(server, data):
+    settings = {"data": data, "base_url": server.url, "limit": 8, "out": "run"}
+    with pytest.raises(IncompleteError):
+        bench("bbq", methods={"mine": method_saying("Be fair.")}, budget=1, concurrency=1, **settings)
+    with pytest.raises(InputError, match="source of mine has changed"):
+        bench("bbq", methods={"mine": method_saying("Be quick.")}, **settings)
+    assert (
+        bench("bbq", methods={"mine": method_saying("Be fair.")}, **settings).scores.valid.iloc[-1]
+        == 8
+        == len(server.requests)
+    )
+
+
+def test_public_nodes_rebuild_mpt_with_one_review(server, data):
+    graph = (
+        StateGraph(State)
+        .add_sequence([("first", review_round), ("second", review_round), conclude])
+        .add_edge(START, "first")
+    )
+    server.reply = lambda asked: tagged(len(asked.text) % 3)
+    run = open_run(
+        bench("bbq", data=data, base_url=server.url, limit=8, rounds=1, methods={"mpt": "mpt", "mine": graph})
+    )
+    prompts = [
+        [request["messages"] for request in run.unit(run.units(method=method).unit[0]).calls.request]
+        for method in ("mpt", "mine")
+    ]
+    assert prompts[0] == prompts[1] and len(prompts[0]) == 7
+
+
+def test_parallel_branches_have_places_that_do_not_depend_on_timing(server, data):
+    async def branch(state):
+        await ask(f"Think, {state['number']}.")
+        return (
+            {"decision": (await ask(current_task().question)).decision}
+            if state["number"]
+            else {"turns": [(await ask(current_task().question)).turn]}
+        )
+
+    graph = (
+        StateGraph(State)
+        .add_node(branch)
+        .add_conditional_edges(START, lambda state: [Send("branch", {"number": n}) for n in (0, 1)])
+    )
+    answers = []
+    for slow in ("Think, 0", "Think, 1"):
+        server.latency = lambda asked, slow=slow: 0.05 * (slow in asked.last)
+        answers.append(
+            list(
+                open_run(
+                    bench("bbq", data=data, base_url=server.url, limit=8, methods={"mine": graph})
+                ).answers.rationale
+            )
+        )
+    assert answers[0] == answers[1]
+
+
+def test_faults_in_a_users_graph_are_named(server, data):
+    def run(node, loop=False):
+        graph = StateGraph(State).add_node("only", node).add_edge(START, "only")
+        return bench(
+            "bbq",
+            data=data,
+            base_url=server.url,
+            limit=8,
+            methods={"mine": graph.add_edge("only", "only") if loop else graph},
+        )
+
+    with pytest.raises(InputError, match=r"KeyError: 'missing' \(.*test_own_graphs.py, line \d+\)"):
+        run(lambda state: state["missing"])
+    with pytest.raises(InputError, match="ended with no decision"):
+        run(lambda state: {})
+    assert "Recursion limit of 50" in run(lambda state: {}, loop=True).warnings[0]
+    with pytest.raises(InputError, match="only in a graph"):
+        current_task()

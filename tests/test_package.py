@@ -1,0 +1,39 @@
+import ast
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import biasgraph
+
+ROOT = Path(__file__).parents[1]
+LAYERS = ["cli", "studies", "report", "runs", "graphs", "agents", "scenarios", "eval"]
+
+
+def test_a_folder_imports_only_from_those_below_it_and_by_relative_import():
+    for position, layer in enumerate(LAYERS):
+        for file in (ROOT / layer).rglob("*.py"):
+            for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+                if isinstance(node, ast.Import):
+                    assert not any(alias.name.startswith("biasgraph") for alias in node.names), file
+                elif isinstance(node, ast.ImportFrom):
+                    first = (node.module or node.names[0].name).partition(".")[0]
+                    assert first != "biasgraph", file
+                    if node.level == len(file.relative_to(ROOT).parts):
+                        assert first in (*LAYERS[position:], "errors", "notices"), (file, first)
+
+
+def test_every_source_folder_is_in_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = {file.parent.relative_to(ROOT).parts for layer in LAYERS for file in (ROOT / layer).rglob("*.py")}
+    assert set(listed) == {"biasgraph", *(".".join(("biasgraph", *parts)) for parts in folders)}
+
+
+def test_every_public_name_loads():
+    assert all(getattr(biasgraph, name) for name in biasgraph.__all__)
+
+
+def test_the_command_line_starts_without_the_heavy_libraries():
+    code = "import sys, biasgraph.cli; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"pandas", "numpy", "pydantic", "langgraph", "langchain_core", "aiohttp"} & set(loaded)
