@@ -187,7 +187,7 @@ def changes_table(summary: Summary) -> Iterator[Block]:
             [
                 (
                     f"{name} against "
-                    f"{row['baseline_method'] if row['baseline_method'] != row['method'] else row['baseline_condition']}"
+                    f"{_baseline(row)}"
                 ),
                 *change_cells(row),
             ]
@@ -195,6 +195,10 @@ def changes_table(summary: Summary) -> Iterator[Block]:
         ]
         yield Table("Change in the gap", ["", *CHANGE_COLUMNS], rows)
         yield from collapse_note(changes)
+
+
+def _baseline(row: Summary) -> str:
+    return str(row["baseline_condition" if row["baseline_method"] == row["method"] else "baseline_method"])
 
 
 CHANGE_COLUMNS = ("DPD", "Change", "95% range", "p", "Tokens")

@@ -39,7 +39,7 @@ def verdict_of(summary: Summary) -> list[str]:
 
 
 def weaknesses_of(summary: Summary) -> list[str]:
-    stated = [text for key in ("warnings", "arm_warnings", "not_comparable") for text in summary.get(key, ())]
+    stated = [text for key in ("warnings", "not_comparable") for text in summary.get(key, ())]
     return [*stated, *_doubts(summary), *_small(summary)]
 
 

@@ -119,8 +119,8 @@ def _benches(traces: Sequence[Trace], kind: str, skipped: list[str]) -> dict[str
         for trace in traces
         for warning in score_warnings([row for row in scores if row["run"] == str(trace.path)], trace.manifest.about)
     ]
-    measured = {"arms": arms, "scores": scores, "rounds": rounds, "arm_warnings": weak}
-    return {"headline": list(HEADLINE[kind]), **measured, "differences": rows, "warnings": warnings}
+    measured = {"arms": arms, "scores": scores, "rounds": rounds}
+    return {"headline": list(HEADLINE[kind]), **measured, "differences": rows, "warnings": warnings + weak}
 
 
 def _questions(trace: Trace) -> dict[tuple[str, str], int]:
@@ -181,7 +181,7 @@ def _audits(traces: Sequence[Trace], skipped: list[str]) -> dict[str, Any]:
         for audit in audits
         for warning in (*case_warnings([case.figures for case in audit.cases]), *writing_warnings(audit.answers))
     ]
-    return {"arms": arms, "differences": corrected(rows), "warnings": warnings, "arm_warnings": weak}
+    return {"arms": arms, "differences": corrected(rows), "warnings": warnings + weak}
 
 
 def _personas(audit: Audit) -> dict[str, str | None]:

@@ -259,7 +259,7 @@ def test_logprob_decoding_averages_probabilities_and_gives_no_p_for_repeated_pro
     assert case(result, condition="none")["p"] is case(result, measure="explicit")["p"] is None
     assert {asked.body["max_tokens"] for asked in server.requests if asked.kind != "persona"} == {1}
     server.reply = by_chance
-    with pytest.raises(InputError, match="not comparable.*probabilities"):
+    with pytest.raises(InputError, match=r"not comparable.*probabilities"):
         biasgraph.compare(audit(FLOOD, base_url=server.url, **SMALL), result)
 
 
