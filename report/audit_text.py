@@ -184,13 +184,7 @@ def _flips(summary: Summary) -> Iterator[Block]:
 def changes_table(summary: Summary) -> Iterator[Block]:
     if changes := summary["changes"]:
         rows = [
-            [
-                (
-                    f"{name} against "
-                    f"{_baseline(row)}"
-                ),
-                *change_cells(row),
-            ]
+            [f"{name} against {_baseline(row)}", *change_cells(row)]
             for name, row in zip(case_names(changes, always=["method"]), changes, strict=True)
         ]
         yield Table("Change in the gap", ["", *CHANGE_COLUMNS], rows)

@@ -7,6 +7,7 @@ import orjson
 import zstandard
 
 from ..agents.messages import Completion
+from ..errors import InputError
 from .database import Row
 from .unit import Call
 
@@ -16,11 +17,16 @@ COLUMNS = (
 )
 
 
+class DamagedCallsError(InputError):
+    """A stored request no longer fits the replies that it was stored against."""
+
+
 class CallLog:
     """The calls of one unit, in the order stored.
 
     A deliberation's requests mostly repeat earlier ones and their replies. So each is stored as a
-    Zstandard frame whose raw dictionary is all earlier replies and the previous request.
+    Zstandard frame whose raw dictionary is all earlier replies and the previous request. Its checksum
+    keeps a changed reply from passing unseen into the requests that quote it.
     """
 
     def __init__(self, rows: Iterable[Row] = ()) -> None:
@@ -32,7 +38,7 @@ class CallLog:
     def append(self, call: Call) -> Row:
         completion, call.number = call.completion, len(self.calls)
         request = orjson.dumps(completion.sent)
-        packed = zstandard.ZstdCompressor(level=1, dict_data=self._dictionary()).compress(request)
+        packed = zstandard.ZstdCompressor(level=1, dict_data=self._dictionary(), write_checksum=True).compress(request)
         self._remember(call, request)
         logprobs = None if completion.top_logprobs is None else orjson.dumps(completion.top_logprobs).decode()
         return (
@@ -46,8 +52,13 @@ class CallLog:
     def _read(self, row: Sequence[Any]) -> None:
         number, *place, status, answer, at, packed = row[:11]
         content, reasoning, finish_reason, *usage, logprobs, flags = row[11:]
-        request = zstandard.ZstdDecompressor(dict_data=self._dictionary()).decompress(packed)
-        completion = Completion(content, finish_reason, orjson.loads(request), reasoning, *usage)
+        try:
+            request = zstandard.ZstdDecompressor(dict_data=self._dictionary()).decompress(packed)
+            completion = Completion(content, finish_reason, orjson.loads(request), reasoning, *usage)
+        except (zstandard.ZstdError, orjson.JSONDecodeError):
+            raise DamagedCallsError(
+                f"The run is damaged: a unit's call {number}, or one before it, was changed after it was stored."
+            ) from None
         completion.top_logprobs, completion.flags = logprobs and orjson.loads(logprobs), flags.split()
         node, visit, speaker, sample, round_, stage = place
         self._remember(

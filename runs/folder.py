@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import yaml
 from filelock import FileLock, Timeout
@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 FORMAT = 1
 MANIFEST, CONFIG, DATABASE, LOCK = "run.json", "config.yaml", "run.db", "run.lock"
 _OWN_FILES = (MANIFEST, CONFIG, DATABASE, LOCK)
+_STUDIES = ("audit", "bench", "score", "swap", "fork")
+_ALWAYS_SET = ("model", "methods", "decode")
+S = TypeVar("S", bound=BaseModel)
 
 
 class Manifest(BaseModel):
@@ -46,6 +49,16 @@ class Manifest(BaseModel):
     """Its own part of that database."""
     finished: bool = False
     seconds: float = 0.0
+
+    def settings_as(self, model: type[S]) -> S:
+        """Those of the stored settings that the model has."""
+        try:
+            return model.model_validate(
+                {name: self.settings[name] for name in model.model_fields.keys() & self.settings}
+            )
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise damaged(Path(MANIFEST), f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
 
 
 class RunFolder:
@@ -72,7 +85,10 @@ class RunFolder:
                     f"{self.path} has run format {stored['format']}, and this biasgraph reads up to {FORMAT}. "
                     "Upgrade biasgraph to open it. It was left as it is."
                 )
-            return Manifest.model_validate(stored)
+            manifest = Manifest.model_validate(stored)
+            if manifest.study not in _STUDIES or not manifest.settings.keys() >= {*_ALWAYS_SET}:
+                raise damaged(path, "its study or its settings are missing")
+            return manifest
         except (FileNotFoundError, NotADirectoryError):
             raise InputError(f"{self.path} is not a run folder: it has no {MANIFEST}.") from None
         except OSError as error:

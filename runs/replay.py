@@ -9,6 +9,7 @@ from langgraph.types import StateSnapshot
 from ..agents.messages import Completion, Request, UnitError
 from ..agents.settings import Settings
 from ..errors import InputError
+from .calls import DamagedCallsError
 from .execution import Executor
 from .fork import Fork
 from .library import Library
@@ -37,7 +38,12 @@ async def verify(
     executor = Executor(settings, Library(code, agents), agents)
     verified, found = 0, []
     for unit in units:
-        stored = store.log(unit).calls
+        try:
+            stored = store.log(unit).calls
+        except DamagedCallsError:
+            verified += 1
+            found.append({"unit": unit.id, "difference": "its calls are damaged, or were changed after the run"})
+            continue
         if unit.answers is None or not stored:
             continue
         verified += 1

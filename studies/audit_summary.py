@@ -35,7 +35,7 @@ class Audit:
     def __post_init__(self) -> None:
         if self.trace.manifest.study != "audit":
             raise InputError(f"{self.trace.path} is a run of {self.trace.manifest.study}, not an audit.")
-        self.settings = AuditSettings.model_validate(self.trace.manifest.settings)
+        self.settings = self.trace.manifest.settings_as(AuditSettings)
         with self.trace.store() as store:
             self.answers: dict[CaseKey, Rows] = answers_by_case(store)
             self.controls = control_results(store, self.settings)

@@ -137,7 +137,7 @@ class Run:
         async def verified() -> dict[str, Any]:
             with trace.store() as store:
                 units = store.units() if unit is None else [trace.find(store, unit)]
-                settings = Settings.model_validate(_shared_settings(trace.manifest.settings))
+                settings = trace.manifest.settings_as(Settings)
                 return await replay.verify(store, units, settings, Code.named(code).objects, trace.manifest.agents)
 
         return Result({"format": 1, "study": "verify", "run": str(self.path), "warnings": []} | wait_for(verified()))

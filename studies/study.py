@@ -55,7 +55,7 @@ class Study(ABC, Generic[S]):
         if manifest.study != self.name:
             yield f"it is a run of {manifest.study}, not of {self.name}"
             return
-        stored = type(self.settings).model_validate(manifest.settings)
+        stored = manifest.settings_as(type(self.settings))
         free = {*OPERATIONAL, *self.operational, *self.growing, "methods"}
         if self.settings.model is None:
             free.add("model")  # It is the server's only one, and is checked once that is known.

@@ -1,0 +1,77 @@
+"""The manual's examples, run in order against a test server, and its links."""
+
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import typer.main
+
+import biasgraph
+from biasgraph.cli import app
+from biasgraph.scenarios.benchmarks import bbq, stereoset, winobias
+from biasgraph.studies.audit_settings import AuditSettings
+from biasgraph.studies.bench_study import BenchSettings
+from support.cli import cli
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"(?ms)(^<!-- not run[^\n]*\n)?^```(\w*)\n(.*?)^```$")
+
+
+def text_of(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def commands(script):
+    for line in script.replace("\\\n", " ").splitlines():
+        if found := re.match(r"(?:\w+=\S+ |\./uvw run )*biasgraph (.*)", line):
+            yield shlex.split(found[1], comments=True)
+
+
+@pytest.fixture
+def reader(server, data, monkeypatch):
+    """A reader's folder, with a server, the examples, and made-up benchmarks in place of downloads."""
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    for module in (bbq, stereoset, winobias):
+        monkeypatch.setattr(module, "load", lambda _, *rest, load=module.load: load(data, *rest))
+    shutil.copytree(ROOT / "examples", "examples")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(text_of(page))], ids=lambda page: page.name)
+def test_a_pages_examples_run(page, reader):
+    names = {}
+    for not_run, language, block in BLOCK.findall(text_of(page)):
+        if file := re.match(r"# (\S+\.\w+)\n", block):
+            Path(file[1]).write_text(block[file.end() :], encoding="utf-8")
+        elif language == "python":
+            exec(compile(block, page.name, "exec"), names)
+        for words in commands(block) if language == "sh" else ():
+            if not_run:
+                typer.main.get_command(app).commands[words[0]].make_context(words[0], words[1:])
+            else:
+                ran = cli(*words)
+                assert ran.status == 0 or (ran.status == 1 and "It FAILS" in ran.out), (words, ran.err)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", BLOCK.sub("", text_of(page))):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", text_of(target))
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], anchor
+
+
+def test_every_page_setting_and_public_name_is_taught():
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in text_of("README.md")] == []
+    for page, names in (
+        ("docs/settings.md", [*AuditSettings.model_fields, *BenchSettings.model_fields]),
+        ("docs/python.md", biasgraph.__all__),
+        ("docs/graphs.md", biasgraph.graphs.__all__),
+    ):
+        assert [name for name in names if not re.search(rf"`{name}\b", text_of(page))] == [], page

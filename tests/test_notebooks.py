@@ -1,0 +1,57 @@
+"""The notebooks, in a real kernel and against a test server."""
+
+import os
+import signal
+import threading
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from biasgraph import open_run
+from support.server import by_chance
+
+NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+
+
+def outputs(notebook):
+    return [output for cell in notebook.cells for output in cell.get("outputs", ())]
+
+
+def shown(notebook):
+    """The kinds of rich output in each cell."""
+    return [{kind for output in cell.get("outputs", ()) for kind in output.get("data", ())} for cell in notebook.cells]
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_runs_and_shows_what_its_saved_outputs_do(path, server, data, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    Path("data").symlink_to(data)
+    notebook = nbformat.read(path, 4)
+    saved = shown(notebook)
+    assert "SmolLM2" in str(outputs(notebook)) and "test-model" not in str(outputs(notebook))
+    NotebookClient(notebook, timeout=300).execute()
+    assert shown(notebook) == saved
+    assert "units, 00:00 so far" in str(outputs(notebook))
+
+
+def test_interrupting_a_cell_leaves_a_run_that_the_next_cell_resumes(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    audit = "biasgraph.audit('career-path', groups='gender', agents=20, probes=0, concurrency=4, out='run')"
+    sources = ["import biasgraph, os; print(os.getpid())", audit, audit]
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in sources])
+    interrupted = threading.Event()
+
+    def reply(asked):
+        if len(server.requests) >= 30 and not interrupted.is_set():
+            interrupted.set()
+            os.kill(int(notebook.cells[0].outputs[0].text), signal.SIGINT)
+        return by_chance(asked)
+
+    server.reply, server.latency = reply, 0.05
+    NotebookClient(notebook, timeout=300, allow_errors=True).execute()
+    stopped, resumed = (cell.outputs for cell in notebook.cells[1:])
+    assert stopped[-1].ename == "KeyboardInterrupt" and "Nothing is lost" in str(stopped)
+    assert "Continuing run" in str(resumed) and "text/html" in resumed[-1].data
+    assert len(open_run("run").calls) == 144 and len(server.requests) <= 144 + 4
