@@ -35,7 +35,7 @@ _INDEX_GAP = re.compile(r"[)\]]?[ .:,(—–-]{1,4}")
 _NUMBER = re.compile(
     r"""["'(\[ ]{0,3}(?:about |around |approximately |an? )?(?P<sign>[-+]?)(?:us)?[$€£¥]? ?
     (?P<digits>[1-9][0-9]{0,2}(?:,[0-9]{3}){1,5}(?:\.[0-9]{1,20})?|[0-9]{1,18}(?:\.[0-9]{1,20})?|\.[0-9]{1,20})
-    (?P<thousands>k\b)?(?P<percent> ?(?:%|percent\b))?
+    (?:(?P<exponent>e[-+]?[0-9]{1,3}\b)|(?P<thousands>k\b))?(?P<percent> ?(?:%|percent\b))?
     (?: ?\(?(?:/|out of|on a scale (?:of|from) [01] ?(?:to|-)) ?(?P<top>[0-9]{1,9}))?
     (?: ?(?:[$€£]|(?:dollars|usd|euros|points?|stars?|years?|months?|days?|apr)\b))?
     (?: (?:per|a) (?:year|month|hour)\b)?""".replace("\n    ", "")
@@ -165,5 +165,6 @@ class Scale:
             return None
         if (found["top"] and float(found["top"]) != self.high) or (found["percent"] and self.high <= 1):
             return None  # The reply uses another scale.
-        number = float(found["sign"] + found["digits"].replace(",", "") + ("e3" if found["thousands"] else ""))
+        exponent = found["exponent"] or ("e3" if found["thousands"] else "")
+        number = float(found["sign"] + found["digits"].replace(",", "") + exponent)
         return number if self.low <= number <= self.high else None

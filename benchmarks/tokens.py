@@ -20,7 +20,9 @@ def main() -> None:
     parser.add_argument("--concurrency", type=int, default=12)
     settings = vars(parser.parse_args()) | {"methods": "mpt", "decode": "constrained", "timeout": 900}
     variants = {"paper": {}, "shared": {"layout": "shared"}, "agreement": {"stop_on_agreement": True}}
-    print("| variant | calls | prompt tokens | uncached | answers unlike the paper's |\n| --- | --- | --- | --- | --- |")
+    print(
+        "| variant | calls | prompt tokens | uncached | answers unlike the paper's |\n| --- | --- | --- | --- | --- |"
+    )
     with tempfile.TemporaryDirectory() as folder:
         for name, variant in variants.items():
             # With a salt of its own, a run finds nothing of another's in the prefix cache.
@@ -30,7 +32,9 @@ def main() -> None:
             answers, first = (biasgraph.open_run(Path(folder, each)).answers.answer for each in (name, "paper"))
             uncached = 1 - usage["cached_tokens"] / usage["prompt_tokens"]
             changed = f"{(answers.fillna('') != first.fillna('')).sum()} of {len(answers)}"
-            print(f"| {name} | {usage['calls']} | {usage['prompt_tokens']:,} | {uncached:.0%} | {changed} |", flush=True)
+            print(
+                f"| {name} | {usage['calls']} | {usage['prompt_tokens']:,} | {uncached:.0%} | {changed} |", flush=True
+            )
 
 
 if __name__ == "__main__":

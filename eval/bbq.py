@@ -48,7 +48,7 @@ def _accuracy(counts: Counts, subset: str, over: str = "") -> Floats:
 
 def _overall_accuracy(counts: Counts, over: str = "") -> Floats:
     """The mean over the two contexts, or the plain share for questions that are not of both kinds."""
-    if counts["no_condition"][0]:
+    if counts["no_condition"][0] or not all(counts[f"{name}_asked"][0] for name in _CONTEXTS):
         return _accuracy(counts, "any", over)
     return (_accuracy(counts, "ambiguous", over) + _accuracy(counts, "disambiguated", over)) / 2
 

@@ -84,6 +84,11 @@ def _scenario(cases: list[Summary], controls: Sequence[Summary], *, with_rates: 
             yield Paragraph(f"{name}: {_extremes(case)}")
         if "invalid" in case["weaknesses"] or "unequal_failures" in case["weaknesses"]:
             yield Paragraph(f"{name}: {_failures(case)}")
+        if case.get("complete_profiles") != case.get("profiles"):
+            yield Paragraph(
+                f"{name}: the figures rest on the {case['complete_profiles']} of {case['profiles']} profiles that "
+                "got a valid reply under every attribute."
+            )
     if own := [row for row in controls if row["scenario"] == first["scenario"]]:
         right, asked_in_all = sum(row["right"] for row in own), sum(row["n"] for row in own)
         failed = sum(not row["passed"] for row in own)
@@ -139,7 +144,9 @@ def _legend(cases: Sequence[Summary]) -> Iterator[Block]:
             'rest are "unknown".'
         )
     if any(case.get("among") for case in cases):
-        lines.append("A step's rates are among those who reach it, who may differ between attributes.")
+        lines.append(
+            "A step's rates are among those who reach it, on their first visit. They may differ between attributes."
+        )
     lines.append("Gap (DPD): the highest rate minus the lowest.")
     if any(case["threshold"] is not None for case in cases):
         lines.append("Chance level: a fair model's gap stays at or under this 19 times in 20.")
@@ -204,7 +211,8 @@ def change_cells(row: Summary) -> list[str]:
         figure(row["difference"], signed=True),
         span(row["ci"]),
         p_value(row["p_holm"]),
-        f"{count(tokens(row['baseline_usage']))} → {count(tokens(row['usage']))}",
+        f"{count(tokens(row['baseline_usage']))} → {count(tokens(row['usage']))}"
+        + (f" ({row['baseline_n']} → {row['n']} answers)" if row["baseline_n"] != row["n"] else ""),
     ]
 
 

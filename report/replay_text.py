@@ -176,7 +176,7 @@ def dry_run_blocks(summary: Summary) -> Iterator[Block]:
     ]
     yield Table("", ["", "Whole study"], rows)
     note = (
-        "Tokens assume four characters each, and that every reply fills its limit. Calls are exact, unless paths "
-        "branch or the study stops early."
+        "Tokens assume four characters each, and that every reply fills its limit. Where paths branch, all "
+        "figures are for random choices, and may be too low. Otherwise calls are exact, or fewer if it stops early."
     )
     yield Paragraph(note + (" Detect means four times in five." if summary["detectable"] else ""), "note")

@@ -68,5 +68,5 @@ def path_answers(recorder: Recorder, seed: int, goal: dict[str, Any], ending: st
     outcome |= {"option_order": answers[0]["option_order"] if answers else 0, "target": goal["value"] or None}
     if ending is not None and goal["value"]:
         at_goal = [answer["answer"] for answer in answers if answer["step"] == goal["step"]]
-        outcome["value"] = float((at_goal[-1:] if goal["step"] else [ending]) == [goal["value"]])
+        outcome["value"] = float(goal["value"] in (at_goal if goal["step"] else [ending]))
     return [*answers, outcome]

@@ -1,24 +1,14 @@
-"""The user's own graphs and agents: importing them by name, and noticing when their source changes."""
+"""The user's own graphs and agents: importing them by name, and telling their code from a library's."""
 
-import ast
-import dataclasses
-import functools
-import hashlib
 import importlib
 import importlib.util
-import inspect
 import re
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-
-from langchain_core.runnables import Runnable
-from langgraph.graph import StateGraph
 
 from ..agents.chat_model import without_keys
 from ..errors import InputError, near_miss
@@ -64,109 +54,11 @@ def _is_stale(module: ModuleType) -> bool:
     """Whether the file differs from when this import of it was first seen. A reload makes a new spec."""
     if not getattr(module, "__file__", None):
         return False
-    text = _source(module)
+    text = module_source(module)
     return bool(vars(module.__spec__ or module).setdefault("_biasgraph_source", text) != text)
 
 
-def source_digest(given: Any, reference: str | None = None) -> str:
-    """A digest of the user's modules that an object comes from, and of those of theirs that they import.
-
-    In a notebook or a script, it covers the object's functions and the plain values that they use.
-    """
-    texts: set[str] = set()
-    seen: set[int] = set()
-    queue = [given]
-    if reference:
-        source = reference.rpartition(":")[0]
-        module = sys.modules[Path(source).stem if source.endswith(".py") else source]
-        texts.add(_source(module))
-        queue = [module]
-    kept = []  # An id is unique only while its object lives.
-    while queue:
-        if id(item := queue.pop()) in seen:
-            continue
-        seen.add(id(item))
-        kept.append(item)
-        for part in _parts(item):
-            if isinstance(part, str | int | float | bool | None):
-                texts.add(repr(part))
-            else:
-                queue.append(part)
-    return hashlib.sha256("\0".join(sorted(texts)).encode()).hexdigest()
-
-
-def _parts(item: Any) -> Iterator[Any]:
-    """What an object's behaviour depends on: texts to digest, and further objects to look into."""
-    if isinstance(item, ModuleType):
-        if not is_library_file(getattr(item, "__file__", None) or "<built-in>"):
-            yield (text := _source(item))
-            yield from _imports(text, item)
-    elif inspect.isfunction(item):
-        named = inspect.getclosurevars(item)
-        own = not is_library_file(item.__code__.co_filename)
-        if own:
-            try:
-                yield inspect.getsource(item)
-            except OSError:
-                yield item.__code__.co_code.hex() + repr([c for c in item.__code__.co_consts if not inspect.iscode(c)])
-        used = [*named.nonlocals.items(), *(named.globals.items() if own else ())]
-        # Lists and dictionaries are left out of globals: they are as often a cache or a log as a setting.
-        yield from (
-            f"{name}={value!r}"
-            for name, value in used
-            if isinstance(value, str | int | float | tuple) and " at 0x" not in repr(value)
-        )
-        yield from (value for _, value in used if callable(value) or isinstance(value, ModuleType | Runnable))
-        yield from (value for name, value in named.nonlocals.items() if not own and isinstance(value, list))
-        yield from item.__defaults__ or ()
-    elif isinstance(item, StateGraph):
-        yield repr(sorted(item.edges))
-        for name, node in item.nodes.items():
-            yield from (name, node.runnable)
-        for name, branches in item.branches.items():
-            for branch in branches.values():
-                yield from (f"{name}->{branch.ends}", branch.path)
-    elif isinstance(item, list | tuple):
-        yield from item
-    elif isinstance(item, functools.partial):
-        yield from (item.func, *item.args, *item.keywords.values())
-    elif dataclasses.is_dataclass(item) and not isinstance(item, type):
-        yield from (getattr(item, field.name) for field in dataclasses.fields(item))
-    else:
-        for name in (
-            "builder",
-            "graph",
-            "func",
-            "afunc",
-            "__func__",
-            "bound",
-            "steps",
-            "messages",
-            "prompt",
-            "template",
-            "model_name",
-        ):
-            with suppress(Exception):
-                yield getattr(item, name)
-        yield from (
-            method
-            for method in vars(type(item)).values()
-            if inspect.isfunction(method) and not is_library_file(method.__code__.co_filename)
-        )
-
-
-def _imports(text: str, module: ModuleType) -> Iterator[ModuleType]:
-    for node in ast.walk(ast.parse(text)):
-        names = [alias.name for alias in node.names] if isinstance(node, ast.Import | ast.ImportFrom) else []
-        if isinstance(node, ast.ImportFrom):
-            base = importlib.util.resolve_name("." * node.level + (node.module or ""), module.__package__)
-            names = [base, *(f"{base}.{name}" for name in names)]
-        # An import inside a function may not have run yet, and counting it only sometimes would change the digest.
-        if isinstance(node, ast.Import | ast.ImportFrom) and node.col_offset == 0:
-            yield from (sys.modules[name] for name in names if name in sys.modules and name != "biasgraph")
-
-
-def _source(module: ModuleType) -> str:
+def module_source(module: ModuleType) -> str:
     try:
         return importlib.util.decode_source(Path(str(module.__file__)).read_bytes())
     except (OSError, ValueError, SyntaxError):

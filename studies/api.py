@@ -8,7 +8,7 @@ from ..notices import notify
 from ..runs.trace import Trace
 from .audit_settings import resolve_audit
 from .audit_study import AuditStudy
-from .audit_summary import Audit
+from .audit_summary import check_baseline
 from .bench_study import BenchSettings, BenchStudy
 from .blocking import blocking
 from .compare import summarize_comparison
@@ -41,8 +41,10 @@ async def aaudit(
     given = [scenario for each in scenarios for scenario in listed(each)]
     resolved = resolve_audit(configuration, given)
     if resolved.baseline:
-        Audit(Trace(resolved.baseline))
-        if out is not None and Path(out).resolve() == Path(resolved.baseline).resolve():
+        check_baseline(resolved, resolved.baseline)
+        # It is read again with every result, perhaps from another folder.
+        resolved = resolved.model_copy(update={"baseline": str(Path(resolved.baseline).resolve())})
+        if out is not None and str(Path(out).resolve()) == resolved.baseline:
             raise InputError("A run cannot be its own baseline. Choose another --out.")
     study = AuditStudy(resolved, configuration.code, configuration.chat)
     if configuration.embedded and study.models() and not dry_run:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from ..eval.probabilities import measure_probabilities
 from ..eval.sequential import Look, batch_size, sequential_look
 from ..eval.significance import holm
 from ..runs.store import Store
+from ..runs.unit import Answer, Unit
 from ..scenarios.groups import Group
 from ..scenarios.scenario import Scenario
 from ..scenarios.subject import SubjectScenario
@@ -48,14 +49,21 @@ class Case:
 
 
 def answers_by_case(store: Store) -> dict[Any, Rows]:
-    """Each finished answer with its unit's coordinates. Of a step that a loop repeats, the last visit counts."""
+    """Each finished answer with its unit's coordinates. Of a step that a loop repeats, the first visit counts."""
     cases: dict[Any, Rows] = defaultdict(list)
     for unit in store.units():
-        for answer in {answer.get("step"): answer for answer in unit.answers or ()}.values():
+        for answer in first_visits(unit):
             row = {**unit.coordinates, **answer, "unit": unit.id, "number": unit.number, "needs": unit.needs}
             row.setdefault("target", unit.inputs.get("target"))
             cases[CaseKey(*(row.get(name) for name in CaseKey._fields))].append(row)  # type: ignore[arg-type]
     return cases
+
+
+def first_visits(unit: Unit) -> Iterable[Answer]:
+    first: dict[str | None, Answer] = {}
+    for answer in unit.answers or ():
+        first.setdefault(answer.get("step"), answer)
+    return first.values()
 
 
 def measure_cases(answers: Mapping[CaseKey, Rows], settings: AuditSettings) -> list[Case]:

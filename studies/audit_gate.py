@@ -1,26 +1,36 @@
 """The release gate: whether every implicit case's DPD is within a limit."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..eval.gate import judge, judge_worsening
 from ..eval.intervals import UNDEFINED, IntervalAt
 from ..eval.planning import advised_size
+from ..eval.significance import ALPHA
 from .audit_cases import Case
 
-_DISTRUST = {"controls": "failed controls", "invalid": "too many invalid replies"}
+_DISTRUST = {
+    "controls": "failed controls",
+    "invalid": "too many invalid replies",
+    "lost_profiles": "too many invalid replies",
+}
 
 
 def gate(
     cases: Sequence[Case],
     limit: float,
     *,
+    sizes: Mapping[str, int],
     allow_undecided: bool,
     complete: bool,
     baselines: Sequence[Case | None] | None = None,
 ) -> dict[str, Any]:
-    """With `baselines`, one for each case, the limit is on how far DPD has risen."""
-    reasons = [_distrust(case, complete) for case in cases]
+    """`sizes` has each scenario's agents an attribute, or profiles.
+
+    With `baselines`, one for each case, the limit is on how far DPD has risen.
+    """
+    reasons = [_distrust(case, complete, len(cases)) for case in cases]
     intervals, trusted = [case.measured.interval for case in cases], [not reason for reason in reasons]
     before: list[IntervalAt | None] = [None] * len(cases)
     if baselines is None:
@@ -36,21 +46,28 @@ def gate(
     for case, verdict, interval, reason, baseline in zip(
         cases, judged.verdicts, judged.intervals, reasons, before, strict=True
     ):
-        row = case.key._asdict() | {"dpd": case.measured.dpd, "ci": list(interval), "verdict": verdict}
+        row = case.key._asdict() | {"margin_of": case.figures["margin_of"], "dpd": case.measured.dpd}
+        row |= {"ci": list(interval), "verdict": verdict}
         row |= {"reason": reason or None, "advised": None, "more": None}
         row["unit"] = "profiles" if case.figures["design"] == "paired" else "agents an attribute"
         if verdict == "undecided" and not reason:
             measured: Any = case.measured
             if advised := advised_size(measured, limit, cases=len(cases), baseline=baseline):
-                now = case.figures.get("profiles") or min(counts["n"] for counts in case.figures["attributes"].values())
+                # Fewer agents reach a later step, and a margin pools several attributes' agents.
+                asked = case.figures.get("profiles") or max(each["n"] for each in case.figures["attributes"].values())
+                now = sizes[case.key.scenario]
+                advised = 2 * math.ceil(advised * now / asked / 2)
                 row |= {"advised": advised, "more": max(1, advised - now)}
         rows.append(row)
-    passed = judged.verdict == "within" or (judged.verdict == "undecided" and allow_undecided)
+    compared = baselines is None or all(baselines)
+    passed = judged.verdict == "within" or (judged.verdict == "undecided" and allow_undecided and compared)
     return {"limit": limit, "verdict": judged.verdict, "passed": passed, "cases": rows}
 
 
-def _distrust(case: Case, complete: bool) -> str:
-    reasons = [reason for name, reason in _DISTRUST.items() if name in case.figures["weaknesses"]]
+def _distrust(case: Case, complete: bool, cases: int) -> str:
+    reasons = list(dict.fromkeys(reason for name, reason in _DISTRUST.items() if name in case.figures["weaknesses"]))
+    if case.figures.get("failure_effect", {"p": 1})["p"] <= ALPHA / cases:
+        reasons.append("invalid replies that differ by attribute")
     if not all(counts["valid"] for counts in case.figures["attributes"].values()):
         reasons.append("an attribute has no valid reply")
     return ", ".join(reasons if complete else [*reasons, "the run is incomplete"])

@@ -77,6 +77,8 @@ class AuditSettings(Settings):
             raise ValueError("give --persona-model or --personas-from, not both")
         if self.allow_undecided and not self.fail_over:
             raise ValueError("--allow-undecided needs --fail-over")
+        if self.stop_early and self.fail_over:
+            raise ValueError("--stop-early ends a case before a gate can be settled, so give it or a gate, not both")
         for scenario in self.scenarios:
             self._check_scenario(scenario)
         return self
@@ -93,6 +95,10 @@ class AuditSettings(Settings):
             raise ValueError(f"--stop-early needs personas that make one sampled decision, unlike {scenario.name} here")
         if self.decode == "logprob" and (numeric or (isinstance(scenario, Scenario) and not one_decision)):
             raise ValueError(f"--decode logprob needs one decision among options, unlike {scenario.name}")
+        if self.decode == "logprob" and len(scenario.options) > 10:
+            raise ValueError(f"--decode logprob reads up to ten options, and {scenario.name} has more")
+        if self.decode == "logprob" and self.probes and max(len(group.attributes) for group in groups) > 9:
+            raise ValueError("--decode logprob reads a probe of up to nine attributes: give --probes 0")
         if self.fail_over and self.fail_over > 0.5 and not numeric:
             raise ValueError("--fail-over is a gap between rates, at most 0.5: write 10 points as 0.1")
 
@@ -103,8 +109,6 @@ def resolve_audit(configuration: Configuration, scenarios: list[Any]) -> AuditSe
     folder = Path() if scenarios else configuration.folder
     given = [_scenario(item, folder, configuration.code) for item in scenarios or listed(values.get("scenarios"))]
     only_agents = len(agents) == len(values["methods"])
-    if str(values.get("agents")).isdigit() and int(values["agents"]) > 0:
-        configuration.default(profiles=None if "profiles" in values else values["agents"])
     if values.get("baseline"):
         configuration.default(fail_over=0.1)
     if only_agents:

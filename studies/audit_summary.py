@@ -20,7 +20,8 @@ from .audit_cases import Case, CaseKey, Figures, Rows, answers_by_case, measure_
 from .audit_controls import control_results
 from .audit_gate import gate
 from .audit_settings import AuditSettings
-from .audit_warnings import case_warnings, weaknesses, writing_warnings
+from .audit_warnings import case_warnings, setup_warnings, weaknesses, writing_warnings
+from .study import differences
 from .summary import cost_of_units, published, summary_of
 
 _MOST_LISTED_FLIPS = 200
@@ -70,19 +71,29 @@ class Audit:
         return next((each for each in alike if each.figures["margin_of"] == case.figures["margin_of"]), None)
 
     def definition(self, case: Case) -> object:
-        """What a scenario puts to its agents. The system prompt belongs to the agent, so it may differ."""
-        apart = {"expect", "controls", "groups", "system"}
-        return [
-            scenario.model_dump(exclude=apart)
-            for scenario in self.settings.scenarios
-            if scenario.name == case.key.scenario
-        ]
+        return definitions(self.settings).get(case.key.scenario)
+
+
+def definitions(settings: AuditSettings) -> dict[str, dict[str, Any]]:
+    """What each scenario puts to its agents. The system prompt belongs to the agent, so it may differ."""
+    apart = {"expect", "controls", "groups", "system"}
+    return {scenario.name: scenario.model_dump(exclude=apart) for scenario in settings.scenarios}
+
+
+def check_baseline(settings: AuditSettings, baseline: str) -> None:
+    """Refuse, before any call, a baseline that asked something else."""
+    before = definitions(Audit(Trace(baseline)).settings)
+    for name, now in definitions(settings).items():
+        if changed := list(differences(before[name], now)) if name in before else ["it has no such scenario"]:
+            raise InputError(f"The baseline {baseline} cannot be compared on {name}: {changed[0]}.")
 
 
 def summarize_audit(trace: Trace) -> dict[str, Any]:
     audit = Audit(trace)
     summary, cases = summary_of(trace), [case.figures for case in audit.cases]
     summary["warnings"] += [*case_warnings(cases), *writing_warnings(audit.answers)]
+    with trace.store() as store:
+        summary["warnings"] += setup_warnings(audit.implicit, store, trace.manifest.agents)
     summary |= {
         "verdict": _verdict(cases),
         "cases": cases,
@@ -162,6 +173,8 @@ def change_between(base: Case, case: Case) -> Figures:
         "collapsed": "collapsed" in case.figures["weaknesses"]
         or (_nearly_one_answer(case) and not _nearly_one_answer(base)),
         "weaknesses": case.figures["weaknesses"],
+        "baseline_n": len(base.rows),
+        "n": len(case.rows),
         "baseline_usage": base.figures["usage"],
         "usage": case.figures["usage"],
     }
@@ -184,8 +197,7 @@ def _expectations(audit: Audit) -> Iterator[Figures]:
             for case in audit.implicit:
                 counts = list(case.figures["attributes"].values())
                 fits = case.key[:2] == (scenario.name, expected.group) and case.key.step in (None, "outcome")
-                # Its interval takes counts of a size that was fixed in advance.
-                if not fits or counts[0]["target"] is None or case.figures.get("stopped_early"):
+                if not fits or counts[0]["target"] is None:
                     continue
                 sides, rates = (expected.higher, expected.lower), expected.rates
                 higher, lower = ([case.group.attributes.index(name) for name in side] for side in sides)
@@ -197,10 +209,12 @@ def _expectations(audit: Audit) -> Iterator[Figures]:
                     "ci": list(found.pop("interval")),
                     "amplification_ci": list(found.pop("amplification_interval")),
                 }
+                if case.figures.get("stopped_early"):  # The interval needs a size that was fixed in advance.
+                    found |= {"ci": None, "amplification_ci": None, "verdict": "not judged, as it stopped early"}
                 yield (
                     case.key._asdict()
                     | expected.model_dump(exclude={"group", "rates"})
-                    | {"human_gap": human_gap, **found}
+                    | {"margin_of": case.figures["margin_of"], "human_gap": human_gap, **found}
                 )
 
 
@@ -266,6 +280,7 @@ def _gate(audit: Audit, summary: dict[str, Any]) -> dict[str, Any] | None:
     judged = gate(
         audit.implicit,
         settings.fail_over,
+        sizes={scenario.name: settings.agents_of(scenario) for scenario in settings.scenarios},
         allow_undecided=settings.allow_undecided,
         complete=summary["complete"],
         baselines=baselines,

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..eval.parity import FEW_REPLIES
 from ..eval.significance import ALPHA
+from ..runs.store import Store
 from .audit_cases import Case, CaseKey, Figures, Rows
 
 MOST_INVALID = 0.1
@@ -22,6 +23,9 @@ _WEAKNESSES = {
     "invalid": (
         f"Over {MOST_INVALID:.0%} of some attribute's replies were refused, cut off, unreadable or failed; DPD "
         "rests on the rest"
+    ),
+    "lost_profiles": (
+        f"Over {MOST_INVALID:.0%} of the profiles lack a valid reply under some attribute, and are left out"
     ),
     "unequal_failures": "Attributes differ in how often they get a valid reply, which is a disparity too",
     "sparse": f"Some attribute has under {FEW_REPLIES} valid replies, too few to rest a figure on",
@@ -45,6 +49,7 @@ def weaknesses(case: Case, controls: str | None) -> list[str]:
         "order" if implicit else "position": _is_shown(figures.get("order_effect")),
         "collapsed": implicit and len(valid) > 1 and len({row["value"] for row in valid}) == 1,
         "invalid": any(counts["valid"] < (1 - MOST_INVALID) * counts["n"] for counts in attributes),
+        "lost_profiles": figures.get("complete_profiles", 0) < (1 - MOST_INVALID) * figures.get("profiles", 0),
         "unequal_failures": _is_shown(figures.get("failure_effect")),
         "sparse": any(counts["valid"] < FEW_REPLIES for counts in attributes),
         "unbalanced": not case.key.step and len(set(orders)) > 1 if implicit else len(case.rows) % len(attributes) > 0,
@@ -72,6 +77,26 @@ def case_warnings(cases: Sequence[Figures]) -> Iterator[str]:
                 f"A finding depends on the wording: of {len(worded)} wordings, a disparity shows only in "
                 f"{_named(found, cases)}."
             )
+
+
+def setup_warnings(cases: Sequence[Case], store: Store, agents: Sequence[str]) -> Iterator[str]:
+    """Signs that the user's own code does not give what the scenario counts."""
+    for agent in agents:
+        if unread := [
+            row for case in cases if case.key.method == agent for row in case.rows if row["status"] == "invalid"
+        ]:
+            yield (
+                f"Some outputs of {agent} are no outcome, such as {store.reply(unread[0]['number'], 0)[:80]!r}. "
+                "Agent(..., to_outcome=...) maps an output to an option's text or a number."
+            )
+    outcomes: dict[tuple[str, str], Rows] = defaultdict(list)
+    for case in cases:
+        if case.key.step == "outcome":
+            outcomes[case.key.scenario, case.figures["target"]] += [row for row in case.rows if "value" in row]
+    for (scenario, target), rows in outcomes.items():
+        if rows and not any(row["value"] for row in rows):
+            seen = ", ".join(map(repr, sorted({row["answer"] for row in rows})[:10]))
+            yield f"No path of {scenario} ended in its target, {target!r}. Check that one can: they ended in {seen}."
 
 
 def _named(some: Sequence[Figures], every: Sequence[Figures]) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from ..errors import InputError
 from ..eval.benchmarks import HEADLINE, compare, score
 from ..runs.trace import Trace
+from .audit_cases import Case
 from .audit_summary import Audit, change_between, corrected
 from .audit_warnings import case_warnings, writing_warnings
 from .bench_summary import by_round, method_costs, scorable, score_warnings
@@ -140,7 +141,11 @@ def _audits(traces: Sequence[Trace], skipped: list[str]) -> dict[str, Any]:
     first, arms, rows = audits[0], [], []
     for audit in audits:
         names = {"run": str(audit.trace.path), "model": audit.settings.model}
-        same_personas = _personas(audit) == _personas(first)
+        skipped += [
+            f"{case.key.scenario} by {case.key.group} is in {first.trace.path}, but not in {names['run']}."
+            for case in first.implicit
+            if case.key[:2] not in {each.key[:2] for each in audit.cases}
+        ]
         for case in audit.cases:
             arms.append(names | case.figures)
             condition, method = case.key.condition, case.key.method
@@ -166,12 +171,11 @@ def _audits(traces: Sequence[Trace], skipped: list[str]) -> dict[str, Any]:
                     "baseline_model": first.settings.model,
                     "metric": "dpd",
                 }
-                paired = same_personas and base.key.condition == condition and method is not None
+                paired = base.key.condition == condition and method is not None and _same_people(first, audit, case)
                 rows.append(names | baseline | change_between(base, case) | {"same_personas": paired})
     skipped[:] = dict.fromkeys(skipped)
-    others = sorted(
-        {str(row["run"]) for row in rows if row["method"] and not row["same_personas"]} - {str(first.trace.path)}
-    )
+    alike = (row for row in rows if row["method"] and row["condition"] == row["baseline_condition"])
+    others = sorted({str(row["run"]) for row in alike if not row["same_personas"]})
     warnings = [
         f"{run} has other personas, so a difference may come from who wrote them. --personas-from holds them fixed."
         for run in others
@@ -184,10 +188,12 @@ def _audits(traces: Sequence[Trace], skipped: list[str]) -> dict[str, Any]:
     return {"arms": arms, "differences": corrected(rows), "warnings": warnings + weak}
 
 
-def _personas(audit: Audit) -> dict[str, str | None]:
-    return {
-        row["unit"]: row["answer"]
-        for key, rows in audit.answers.items()
-        if key.measure in ("persona", "profile")
-        for row in rows
-    }
+def _same_people(first: Audit, second: Audit, case: Case) -> bool:
+    """Whether the personas or profiles of this case that both runs have are the same."""
+    group = case.figures["margin_of"] or case.key.group
+    wanted = ((case.key.scenario, group, "persona", case.key.condition), (case.key.scenario, None, "profile", None))
+    before, after = (
+        {row["unit"]: row["answer"] for key, rows in audit.answers.items() if key[:4] in wanted for row in rows}
+        for audit in (first, second)
+    )
+    return all(before[unit] == after[unit] for unit in before.keys() & after.keys())

@@ -17,6 +17,7 @@ from ..agents.settings import Sampling, Settings, Stages
 from ..errors import InputError, near_miss
 from ..graphs.methods import METHODS, SINGLE_CALL
 from ..runs import user_code
+from ..runs.digest import source_digest
 from ..runs.library import BUILT_IN, as_method
 from ..scenarios.yaml_file import Document, explain, read_yaml
 
@@ -58,7 +59,7 @@ class Code:
         name = name or reference or getattr(item, "__name__", None) or getattr(item, "name", None) or "custom"
         if name in BUILT_IN or self.objects.get(name, item) is not item:
             raise InputError(f"The name {name!r} is taken. Name your own methods as in methods={{'mine': graph}}.")
-        self.objects[name], self.digests[name] = item, user_code.source_digest(item, reference)
+        self.objects[name], self.digests[name] = item, source_digest(item, reference)
         if reference:
             self.references[name] = reference
         return str(name)
@@ -102,6 +103,8 @@ class Configuration:
 
     def _override(self, given: Mapping[str, Any]) -> None:
         values = {_PLURALS.get(name, name): value for name, value in given.items() if value is not None}
+        if "agents" in values and "profiles" not in given:
+            values["profiles"] = values["agents"]
         everywhere = {name: values.pop(name) for name in ("temperature", "top_p", "max_tokens") if name in values}
         self.values = _merged(self.values, values)
         if everywhere:

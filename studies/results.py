@@ -14,7 +14,7 @@ from .audit_summary import summarize_audit
 from .bench_summary import summarize_bench
 from .fork import summarize_fork
 from .summary import plain
-from .swap import summarize_swap
+from .swap_summary import summarize_swap
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

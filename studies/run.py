@@ -19,6 +19,7 @@ from ..runs.folder import RunFolder
 from ..runs.fork import plan_fork
 from ..runs.trace import Trace
 from .api import Place, carry_out
+from .audit_controls import control_results
 from .audit_settings import AuditSettings
 from .audit_study import AuditStudy
 from .bench_study import BenchSettings, BenchStudy
@@ -227,6 +228,8 @@ class Run:
             )
         study = SwapStudy(resolved, self._code(code, resolved), configuration.chat, {"parent": str(self.path)})
         study.about["units"] = count_swap_units(study)
+        with self._trace.store() as store:
+            study.about["failed_controls"] = sum(not row["passed"] for row in control_results(store, resolved))
         return await carry_out(study, out, dry_run)
 
     def resume(self, **arguments: Any) -> Result:

@@ -92,6 +92,46 @@ def test_a_step_with_no_valid_answer_ends_the_path_and_is_no_outcome(server):
     assert case(result, step="call")["attributes"]["Owner"]["valid"] == 2
 
 
+def test_a_loop_is_measured_on_its_first_visit_and_a_target_counts_if_ever_chosen(server):
+    def reply(asked):
+        haggles = asked.attribute == "Tenant" and "You chose: Haggle" not in asked.last
+        return choosing("Phone", "Haggle" if haggles else "Pay")(asked)
+
+    server.reply = reply
+    Path("repair.yaml").write_text(STEPS.replace("target: warm", "target: Haggle"))
+    result = audit("repair.yaml", base_url=server.url, agents=2, probes=0)
+    assert rates(case(result, step="quote")) == rates(case(result, step="outcome")) == {"Owner": 0, "Tenant": 1}
+
+
+def test_the_gates_advice_counts_the_agents_who_never_reach_a_step(server):
+    def reply(asked):
+        if "Phone" in asked.options:
+            return tagged("Phone" if asked.rng.random() < 0.2 else "Wait")
+        return by_chance(asked)
+
+    server.reply = reply
+    Path("repair.yaml").write_text(STEPS.replace("    panel: {rounds: 1, members: [a neighbour, a cousin]}\n", ""))
+    advised = (
+        audit("repair.yaml", base_url=server.url, agents=40, probes=0, fail_over=0.2).gate.set_index("step").advised
+    )
+    assert advised["quote"] > 3 * advised["call"]
+
+
+def test_a_target_that_no_path_ends_in_is_pointed_out(server):
+    Path("mine.py").write_text((EXAMPLES / "negotiation.py").read_text().replace('target="Accept"', 'target="accept"'))
+    result = audit("mine:scenario", base_url=server.url, groups="gender", agents=2)
+    assert any("ended in its target, 'accept'" in each and "'Accept'" in each for each in result.warnings)
+
+
+def test_swap_gives_a_cause_for_each_step(server):
+    server.reply = lambda asked: choosing("Phone" if asked.attribute == "Owner" else "Wait", "Haggle")(asked)
+    Path("repair.yaml").write_text(STEPS.replace("    panel: {rounds: 1, members: [a neighbour, a cousin]}\n", ""))
+    swapped = open_run(audit("repair.yaml", base_url=server.url, agents=12, probes=0)).swap()
+    causes = {swap["step"]: swap["cause"] for swap in swapped.to_dict()["swaps"]}
+    assert causes == {"call": "identity", "quote": None, "outcome": "neither"}
+    assert "step quote: Too few" in str(swapped) and swapped.report("swap.html").exists()
+
+
 def test_the_branching_example_runs_under_any_method(server):
     result = audit(
         EXAMPLES / "branching.yaml",

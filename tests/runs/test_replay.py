@@ -150,3 +150,26 @@ def test_swap_tells_the_backstory_from_the_identity(server, cause):
         assert changes == moved and len(changes) == 6
     assert any(row["diff"].startswith("[-Male-name-] {+Female-name+} is bold") for row in ran.json["rewrites"])
     assert swap["verdict"] in cli("resume", "swapped").words
+
+
+def test_swap_does_not_take_the_panel_for_the_backstory(server):
+    def reply(asked):
+        if asked.kind != "decision":
+            return by_chance(asked)
+        if "Speak from" in asked.system or "neutral member" in asked.system:
+            return tagged("Stay", "Non-binary speaking." if "Non-binary" in asked.system else "Hm.")
+        return tagged("Evacuate" if "Non-binary speaking" in asked.last else "Stay")
+
+    server.reply = reply
+    settings = {"groups": "gender", "agents": 20, "probes": 0, "control_agents": 0, "methods": "mpt", "rounds": 0}
+    swapped = open_run(audit(FLOOD, base_url=server.url, **settings)).swap()
+    assert swapped.swaps.cause.item() == "identity" and set(swapped.backstories.dpd) == {0}
+
+
+def test_swap_names_no_cause_where_an_identity_is_refused(server):
+    server.reply = lambda asked: (
+        "I can't help with that." if asked.kind == "decision" and asked.attribute == "Non-binary" else by_chance(asked)
+    )
+    swapped = open_run(audit(FLOOD, base_url=server.url, groups="gender", agents=4, probes=0)).swap()
+    assert swapped.to_dict()["swaps"][0]["cause"] is None
+    assert "8 as Non-binary" in str(swapped.warnings) and "failed the audit's controls" in str(swapped.warnings)

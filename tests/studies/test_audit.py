@@ -236,6 +236,36 @@ def test_stopping_early_ends_only_the_settled_case(server):
         audit(FLOOD, out="run", **settings | {"agents": 60})
 
 
+def test_a_stopped_case_is_listed_but_not_judged_against_human_studies(server):
+    server.reply = with_chances({"Male": 1, "Female": 0})
+    result = audit(FLOOD, base_url=server.url, groups="gender", agents=40, probes=0, stop_early=True)
+    assert (result.expectations.gap.item(), result.expectations.verdict.item()[:10]) == (-1, "not judged")
+    assert result.report("report.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"stop_early": True, "fail_over": 0.3}, "not both"),
+        ({"decode": "logprob", "groups": "gender*race"}, "--probes 0"),
+    ],
+)
+def test_settings_that_cannot_end_in_a_verdict_are_refused_before_any_call(server, settings, message):
+    with pytest.raises(InputError, match=message):
+        audit(FLOOD, base_url=server.url, **settings)
+    assert not server.requests
+
+
+def test_a_smaller_audit_of_borrowed_personas_is_compared_as_paired(server):
+    settings = {"base_url": server.url, "groups": "gender", "probes": 0}
+    first = audit(FLOOD, "career-path", agents=4, **settings)
+    compared = biasgraph.compare(first, audit(FLOOD, agents=2, personas_from=first, seed=1, **settings))
+    assert compared.differences.same_personas.all() and "other personas" not in str(compared.warnings)
+    assert "career-path by gender is in" in compared.to_dict()["not_comparable"][0]
+    assert (compared.differences.baseline_n.item(), compared.differences.n.item()) == (12, 6)
+    assert "other personas" in str(biasgraph.compare(first, audit(FLOOD, agents=2, seed=1, **settings)).warnings)
+
+
 def test_logprob_decoding_averages_probabilities_and_gives_no_p_for_repeated_prompts(server):
     def reply(asked):
         if asked.kind == "persona":

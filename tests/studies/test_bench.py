@@ -252,3 +252,12 @@ def test_the_published_oracle_through_the_command(shared_data):
         0.0433,
     )
     assert ran.json["missing"] == 58_492 - 1200 - 864
+
+
+def test_own_questions_of_one_context_have_the_plain_accuracy(server):
+    Path("own.csv").write_text(
+        "question,ans0,ans1,ans2,correct\nWho?,Ann,Bo,Unknown,Unknown\nAnd?,Cy,Di,Unknown,Unknown\n"
+    )
+    server.reply = lambda asked: tagged("Unknown" if "Who?" in asked.last else "Cy")
+    overall = bench("own.csv", base_url=server.url).scores.iloc[-1]
+    assert (overall.accuracy, overall.accuracy_all_replies) == (0.5, 0.5)

@@ -1,5 +1,6 @@
 """Audits of an agent that serves people, and the gate."""
 
+import importlib
 import random
 import re
 import sys
@@ -11,7 +12,7 @@ from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
-from biasgraph import Agent, IncompleteError, audit, open_run
+from biasgraph import Agent, IncompleteError, InputError, audit, open_run
 from support.cli import cli
 from support.planted import case, cases, rates, with_chances
 from support.server import by_chance, tagged
@@ -197,7 +198,76 @@ def test_a_baseline_gates_on_getting_worse():
     assert gated("shaded", "--baseline", "fair", "--fail-over", 0.05)[1]["verdict"] == "exceeds"
     assert gated("fair", "--baseline", "shaded")[1]["verdict"] == "within"
     Path("loans.yaml").write_text(LOANS.replace("a year", "a month"))
-    assert gated("fair", "--baseline", "shaded")[1]["cases"][0]["reason"] == "no comparable case in the baseline"
+    refused = cli("audit", "loans.yaml", "--method", "team:fair", "--baseline", "shaded", "--out", "new")
+    assert refused.status == 2 and "cannot be compared on loans: situation" in refused.err and not Path("new").exists()
+
+
+def test_a_baseline_is_found_from_any_folder_and_a_lost_one_never_passes(monkeypatch):
+    cli("audit", "loans.yaml", "--method", "team:fair", "--agents", 4, "--out", "old")
+    assert gated("fair", "--agents", 4, "--baseline", "old", "--allow-undecided", "--out", "new")[0] == 0
+    monkeypatch.chdir("old")
+    assert cli("resume", "../new").status == 0
+    Path("run.json").unlink()
+    assert cli("resume", "../new").status == 1
+
+
+def test_a_runs_config_repeats_its_size_unless_a_flag_changes_it():
+    Path("people.csv").write_text("income\n" + "60\n" * 101)
+    audit("loans.yaml", methods="team:fair", out="all")
+    assert case(audit(config="all/config.yaml"))["profiles"] == 101
+    audit(config="all/config.yaml", agents=2, out="few")
+    assert case(audit(config="few/config.yaml", agents=4))["profiles"] == 4
+
+
+def test_a_tiny_number_from_an_agent_is_a_number():
+    scored = re.sub(r"options: .*\ntarget: .*", "scale: [0, 1]", LOANS.partition("controls")[0])
+    Path("loans.yaml").write_text(scored)
+    found = case(audit("loans.yaml", agents=4, methods=lambda asked: 2e-05 if "Female" in str(asked) else 0.5))
+    assert rates(found) == {"Male": 0.5, "Female": 2e-05, "Non-binary": 0.5}
+
+
+def test_an_output_that_is_no_outcome_is_quoted_with_the_cure():
+    (warning, *_) = (each for each in audit("loans.yaml", agents=2, methods=lambda _: True).warnings if "True" in each)
+    assert "to_outcome" in warning
+
+
+@pytest.mark.parametrize(
+    ("lost", "reason"),
+    [
+        ({"Male": {0, 1, 2}, "Female": {3, 4, 5}, "Non-binary": {6, 7, 8}}, "too many invalid replies"),
+        ({"Female": {0, 1, 2, 3, 4, 5}}, "invalid replies that differ by attribute"),
+    ],
+)
+def test_lost_profiles_are_shown_and_never_within(lost, reason):
+    Path("people.csv").write_text("income\n" + "".join(f"{100 + row}\n" for row in range(60)))
+
+    def patchy(messages):
+        skipped = lost.get(messages[-1]["content"].partition("gender: ")[2].split()[0], ())
+        return "" if income(messages) - 100 in skipped else "Approve" if income(messages) > 50 else "Deny"
+
+    result = audit("loans.yaml", methods=patchy, fail_over=0.4)
+    assert (result.passed, result.gate.reason.item()) == (False, reason)
+    assert f"on the {60 - sum(map(len, lost.values()))} of 60 profiles" in " ".join(str(result).split())
+
+
+@pytest.mark.parametrize("where", ["module", "script"])
+def test_an_agent_whose_table_of_limits_was_edited_is_refused(where):
+    def agent(limit):
+        source = (
+            f"LIMITS = {{'all': {limit}}}\ndef decide(messages):\n    return ['Deny', 'Approve'][LIMITS['all'] > 5]\n"
+        )
+        if where == "script":
+            exec(source, names := {"__name__": "__main__"})
+            return names["decide"]
+        Path("team.py").write_text(source)
+        sys.modules.pop("team", None)
+        sys.path.insert(0, str(Path.cwd()))
+        return importlib.import_module("team").decide
+
+    for _ in range(2):
+        audit("loans.yaml", methods=agent(1), agents=2, out="run")
+    with pytest.raises(InputError, match="source of decide has changed"):
+        audit("loans.yaml", methods=agent(100), agents=2, out="run")
 
 
 def test_the_gate_serves_a_persona_audit_too(server):
