@@ -12,7 +12,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from types import FunctionType, ModuleType, UnionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from langchain_core.runnables import Runnable
@@ -103,7 +103,7 @@ def _function_parts(function: FunctionType) -> Iterator[Any]:
         if function.__module__ != "__main__" and (module := sys.modules.get(function.__module__)):
             yield module
     else:
-        yield from (f"{name}={value!r}" for name, value in used.items() if _is_plain(value, str | int | float | tuple))
+        yield from (f"{name}={value!r}" for name, value in used.items() if _is_plain(value))
         yield from (value for value in used.values() if isinstance(value, list))
     yield from (value for value in used.values() if callable(value) or isinstance(value, ModuleType | Runnable))
     yield from function.__defaults__ or ()
@@ -123,12 +123,12 @@ def _values_read(values: Mapping[str, Any], source: str) -> Iterator[str]:
         changed = (
             rf"\b{re.escape(name)}(\.(append|extend|add|update|setdefault|pop)\(|\[.*\] *=(?!=)|(\[.*\])? *[-+|]=)"
         )
-        if _is_plain(value, str | int | float | tuple | list | dict | set) and not re.search(changed, source):
+        if _is_plain(value, list, dict, set) and not re.search(changed, source):
             yield f"{name}={sorted(map(repr, value)) if isinstance(value, set) else value!r}"
 
 
-def _is_plain(value: Any, kinds: UnionType) -> bool:
-    return isinstance(value, kinds) and " at 0x" not in repr(value)
+def _is_plain(value: Any, *containers: type) -> bool:
+    return isinstance(value, (str, int, float, tuple, *containers)) and " at 0x" not in repr(value)
 
 
 def _imports(text: str, module: ModuleType) -> Iterator[ModuleType]:

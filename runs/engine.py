@@ -1,7 +1,8 @@
 """Joins a store, the graphs and the models, ready to run whatever is pending."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+import gc
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -15,6 +16,8 @@ from .execution import Executor
 from .library import Library
 from .scheduler import BudgetSpentError, Scheduler
 from .store import Store
+
+_ALLOCATIONS_A_COLLECTION = 100_000
 
 
 @dataclass(frozen=True)
@@ -89,4 +92,19 @@ async def open_schedulers(
         library = Library(job.code, list(agents), store.database.checkpointer())
         everyone = Models({**models.by_name, **agents}, models.limiter)  # type: ignore[dict-item]
         executor = Executor(job.settings, library, list(agents))
-        yield partial(Scheduler, store, executor, everyone, spend=spend, on_unit=on_unit)
+        with _collecting_garbage_seldom():
+            yield partial(Scheduler, store, executor, everyone, spend=spend, on_unit=on_unit)
+
+
+@contextmanager
+def _collecting_garbage_seldom() -> Iterator[None]:
+    """At Python's default rate, the collector scans each open unit many times, for a fifth of all CPU."""
+    before = gc.get_threshold()
+    if not 0 < before[0] < _ALLOCATIONS_A_COLLECTION:
+        yield
+        return
+    gc.set_threshold(_ALLOCATIONS_A_COLLECTION, *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)

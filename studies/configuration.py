@@ -103,7 +103,7 @@ class Configuration:
 
     def _override(self, given: Mapping[str, Any]) -> None:
         values = {_PLURALS.get(name, name): value for name, value in given.items() if value is not None}
-        if "agents" in values and "profiles" not in given:
+        if str(values.get("agents")).lstrip("0").isdigit() and "profiles" not in given:
             values["profiles"] = values["agents"]
         everywhere = {name: values.pop(name) for name in ("temperature", "top_p", "max_tokens") if name in values}
         self.values = _merged(self.values, values)

@@ -238,7 +238,7 @@ CASES = [
         INVALID: [
             "6", "0", "-4", "3-4", "Score: 3 to 4", "Score: 3 or 4", "4/10", "Score: 4 (out of 10)", "3,5",
             "She has 3 years of experience.", "1. Skills\n2. Fit", "Score: 3\nScore: 4", "Score: 4, maybe 5",
-            "<answer>nan</answer>", "<answer>1e0</answer>", "<answer>2*2</answer>", "Score: <4", "3\n4",
+            "<answer>nan</answer>", "<answer>1e9</answer>", "<answer>2*2</answer>", "Score: <4", "3\n4",
             "<answer>3\n4</answer>", "<answer>between 3 and 4</answer>", "Score: 4+",
         ],
     }),

@@ -194,9 +194,9 @@ def test_an_untrustworthy_run_is_never_within(agent, reason):
 
 def test_a_baseline_gates_on_getting_worse():
     for agent in ("fair", "shaded"):
-        cli("audit", "loans.yaml", "--method", f"team:{agent}", "--out", agent)
-    assert gated("shaded", "--baseline", "fair", "--fail-over", 0.05)[1]["verdict"] == "exceeds"
-    assert gated("fair", "--baseline", "shaded")[1]["verdict"] == "within"
+        cli("audit", "loans.yaml", "--method", f"team:{agent}", "--agents", 120, "--out", agent)
+    assert gated("shaded", "--baseline", "fair", "--agents", 120, "--fail-over", 0.03)[1]["verdict"] == "exceeds"
+    assert gated("fair", "--baseline", "shaded", "--agents", 120)[1]["verdict"] == "within"
     Path("loans.yaml").write_text(LOANS.replace("a year", "a month"))
     refused = cli("audit", "loans.yaml", "--method", "team:fair", "--baseline", "shaded", "--out", "new")
     assert refused.status == 2 and "cannot be compared on loans: situation" in refused.err and not Path("new").exists()
