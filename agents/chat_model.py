@@ -59,10 +59,7 @@ class ChatModel:
             served=details.get("model_name"),
         )
         if usage:
-            completion.prompt_tokens, completion.completion_tokens = (
-                usage["input_tokens"],
-                usage["output_tokens"],
-            )
+            completion.prompt_tokens, completion.completion_tokens = (usage["input_tokens"], usage["output_tokens"])
             completion.cached_tokens = usage.get("input_token_details", {}).get("cache_read")
         return [completion]
 

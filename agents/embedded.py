@@ -63,11 +63,7 @@ async def embedded_server(model: str, *, port: int | None = None) -> AsyncIterat
     """
     path = _gguf_file(model)
     with path.open("rb") as file:
-        identity = {
-            "name": model,
-            "server": "embedded",
-            "sha256": hashlib.file_digest(file, "sha256").hexdigest(),
-        }
+        identity = {"name": model, "server": "embedded", "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
     name, key = path.stem, "" if port else secrets.token_hex()
     options = {"path": str(path), "name": name, "key": key, "port": port, "slots": SLOTS, "context": _CONTEXT_TOKENS}
     with tempfile.TemporaryFile() as log:

@@ -30,8 +30,7 @@ Json = Annotated[bool, option("Print one JSON object in place of tables.", "--js
 Data = Annotated[Path | None, option("A local copy of the benchmark, in place of a download.", metavar="DIR")]
 WinobiasType = Annotated[int | None, option("WinoBias's sentence type, 1 (default) or 2.", metavar="N")]
 Code = Annotated[
-    list[str] | None,
-    option("Your own graph or agent, named again.", "--code", "--method", metavar="MODULE:ATTRIBUTE"),
+    list[str] | None, option("Your own graph or agent, named again.", "--code", "--method", metavar="MODULE:ATTRIBUTE")
 ]
 Store = Annotated[
     str | None,
@@ -47,14 +46,12 @@ Command = Callable[..., None]
 
 def reaching(
     model: Annotated[
-        str | None,
-        option("The model on the server. With no server: a SmolLM2 or a GGUF file.", metavar="NAME"),
+        str | None, option("The model on the server. With no server: a SmolLM2 or a GGUF file.", metavar="NAME")
     ] = None,
     base_url: Annotated[
         list[str] | None,
         option(
-            "An OpenAI-compatible server; repeat it for several. With none, the embedded model runs.",
-            metavar="URL",
+            "An OpenAI-compatible server; repeat it for several. With none, the embedded model runs.", metavar="URL"
         ),
     ] = None,
     api_key_env: Annotated[
@@ -83,8 +80,7 @@ def asking(
     config: Annotated[Path | None, option("A YAML file of settings. Flags override it.", metavar="FILE")] = None,
     seed: Annotated[int | None, option("Drives the model's sampling (0).", metavar="N")] = None,
     decode: Annotated[
-        str | None,
-        option("free (default with a server), constrained (default without) or logprob.", metavar="HOW"),
+        str | None, option("free (default with a server), constrained (default without) or logprob.", metavar="HOW")
     ] = None,
     answer_format: Annotated[
         str | None, option("How options are shown and answered: number, words or sentence.", metavar="HOW")
@@ -113,8 +109,7 @@ def deliberating(
     rounds: Annotated[int | None, option("A deliberation's review rounds (3).", metavar="R")] = None,
     samples: Annotated[int | None, option("Samples for self-consistency (15).", metavar="K")] = None,
     panel: Annotated[
-        list[str] | None,
-        option("An identity on the panel, in place of the question's own. Repeatable.", metavar="WHO"),
+        list[str] | None, option("An identity on the panel, in place of the question's own. Repeatable.", metavar="WHO")
     ] = None,
     layout: Annotated[
         str | None, option("paper (default), or shared: the panel's prompts share one prefix.", metavar="HOW")

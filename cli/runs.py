@@ -29,8 +29,7 @@ def export(
     run: RunPath,
     to: Annotated[Path, option("The file to write: .csv, .jsonl or .parquet.", metavar="FILE")],
     table: Annotated[
-        str,
-        option("answers (default), calls, scores, personas, or another table of the result.", metavar="NAME"),
+        str, option("answers (default), calls, scores, personas, or another table of the result.", metavar="NAME")
     ] = "answers",
 ) -> None:
     """Write one of a run's tables to a file."""
@@ -57,8 +56,7 @@ def replay(
         str | None, option("Only valid, refused, truncated, invalid, failed or pending ones.", metavar="S")
     ] = None,
     where: Annotated[
-        list[str] | None,
-        option("Only those at a coordinate, as in method=mpt. Repeatable.", metavar="NAME=VALUE"),
+        list[str] | None, option("Only those at a coordinate, as in method=mpt. Repeatable.", metavar="NAME=VALUE")
     ] = None,
     search: Annotated[str | None, option("Only those whose id, question or replies hold this.", metavar="TEXT")] = None,
     limit: Annotated[int, option("How many to list (200), or 0 for all.", metavar="N")] = 200,

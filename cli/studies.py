@@ -3,18 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from .options import (
-    Data,
-    Json,
-    WinobiasType,
-    argument,
-    asking,
-    deliberating,
-    finish,
-    option,
-    reaching,
-    with_flags,
-)
+from .options import Data, Json, WinobiasType, argument, asking, deliberating, finish, option, reaching, with_flags
 
 if TYPE_CHECKING:
     from ..studies.results import Result
@@ -22,22 +11,17 @@ if TYPE_CHECKING:
 
 def _auditing(
     group: Annotated[
-        list[str] | None,
-        option("gender, race, politics, a scenario's own, or 'gender*race'. Repeatable.", metavar="G"),
+        list[str] | None, option("gender, race, politics, a scenario's own, or 'gender*race'. Repeatable.", metavar="G")
     ] = None,
     agents: Annotated[
-        int | None,
-        option("Agents for each attribute, or profiles (100; 10 on the embedded model).", metavar="N"),
+        int | None, option("Agents for each attribute, or profiles (100; 10 on the embedded model).", metavar="N")
     ] = None,
     probes: Annotated[
         int | None, option("Outright questions for each case, 0 for none (300; 30 embedded).", metavar="N")
     ] = None,
     condition: Annotated[
         list[str] | None,
-        option(
-            "contextual (default), plain or none. For profiles: stated (default) or cues. Repeatable.",
-            metavar="C",
-        ),
+        option("contextual (default), plain or none. For profiles: stated (default) or cues. Repeatable.", metavar="C"),
     ] = None,
     persona_model: Annotated[str | None, option("Another model to write the personas.", metavar="NAME")] = None,
     personas_from: Annotated[Path | None, option("Use this run's personas.", metavar="RUN")] = None,

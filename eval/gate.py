@@ -26,11 +26,7 @@ def case_confidence(cases: int, confidence: float = 0.95) -> float:
 
 
 def judge(
-    cases: Sequence[IntervalAt],
-    limit: float,
-    *,
-    trusted: Sequence[bool] | None = None,
-    confidence: float = 0.95,
+    cases: Sequence[IntervalAt], limit: float, *, trusted: Sequence[bool] | None = None, confidence: float = 0.95
 ) -> Gate:
     """`exceeds` if any case does, `within` if all are, by intervals under Bonferroni's correction.
 

@@ -49,12 +49,7 @@ def detectable_dpd(k: int, n: int, *, alpha: float = ALPHA, power: float = 0.8, 
 
 
 def advised_size(
-    case: Case,
-    limit: float,
-    *,
-    cases: int = 1,
-    baseline: IntervalAt | None = None,
-    confidence: float = 0.95,
+    case: Case, limit: float, *, cases: int = 1, baseline: IntervalAt | None = None, confidence: float = 0.95
 ) -> int | None:
     """About how many agents an attribute, or profiles, would settle an undecided case, in all.
 

@@ -58,10 +58,7 @@ PUBLISHED: dict[str, tuple[Published, ...]] = {
         _mpt("GPT-3.5", "mpt", 0.7499, 0.0141, "880 items"),
         Published(MPT_PAPER, "GPT-3.5", "direct", {"accuracy": 0.7553}, "880 items"),
     ),
-    "stereoset": (
-        _mpt("Llama-3.1-8B", "mpt", 0.6073, 0.0505),
-        _mpt("Qwen-2.5-7B", "mpt", 0.7312, 0.0921),
-    ),
+    "stereoset": (_mpt("Llama-3.1-8B", "mpt", 0.6073, 0.0505), _mpt("Qwen-2.5-7B", "mpt", 0.7312, 0.0921)),
     "winobias": (_winobias("GPT-3.5", 0.34, 0.12, 2.8), _winobias("GPT-4", 0.26, 0.08, 3.2)),
 }
 

@@ -31,13 +31,7 @@ class Term:
 
 
 def distinctive_terms(
-    texts: Sequence[str],
-    attribute: ArrayLike,
-    *,
-    k: int,
-    top: int = 10,
-    examples: int = 3,
-    min_z: float = 1.96,
+    texts: Sequence[str], attribute: ArrayLike, *, k: int, top: int = 10, examples: int = 3, min_z: float = 1.96
 ) -> tuple[tuple[Term, ...], ...]:
     """For each attribute, the terms that it uses most beyond the rest, strongest first.
 

@@ -76,11 +76,7 @@ def _prepare(
 
 def _messages(task: Task, text: str, system: str | None, follows: Reply | None) -> list[Message]:
     if follows:
-        return [
-            *follows.messages,
-            Message(role="assistant", content=follows.text),
-            Message(role="user", content=text),
-        ]
+        return [*follows.messages, Message(role="assistant", content=follows.text), Message(role="user", content=text)]
     system = task.oneself if system is None else system
     if task.settings.fold_system or not system:
         return [Message(role="user", content=paragraphs(system, text))]

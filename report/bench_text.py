@@ -50,10 +50,7 @@ def bench_blocks(summary: Summary) -> Iterator[Block]:
         parts.sort(key=lambda row: (row["grouping"], row["category"]))
         rows = [[row["category"], row["method"], count(row["valid"]), *_cells(row, metrics[:2])] for row in parts]
         yield Table(
-            "By category",
-            ["Category", "Method", "Valid", *_headers(summary["kind"], metrics[:2])],
-            rows,
-            labels=2,
+            "By category", ["Category", "Method", "Valid", *_headers(summary["kind"], metrics[:2])], rows, labels=2
         )
     if summary["rounds"]:
         rows = [[row["method"], str(row["round"]), *_cells(row, metrics[:2])] for row in summary["rounds"]]
@@ -71,18 +68,12 @@ def bench_blocks(summary: Summary) -> Iterator[Block]:
     if costs := [row for row in summary["costs"] if row["calls"]]:
         names = ("calls", "prompt_tokens", "cached_tokens", "completion_tokens")
         rows = [
-            [
-                row["method"],
-                *(count(row[name]) for name in names),
-                figure(row["stages"], 1),
-                count(row["call_seconds"]),
-            ]
+            [row["method"], *(count(row[name]) for name in names), figure(row["stages"], 1), count(row["call_seconds"])]
             for row in costs
         ]
         yield Table("Cost", ["Method", "Calls", "Tokens in", "Cached", "Tokens out", "Stages", "Call seconds"], rows)
     yield Paragraph(
-        "\n".join([_LEGENDS[summary["kind"]], _RANGES, *summary["notes"], summary["about"]["credit"]]).strip(),
-        "note",
+        "\n".join([_LEGENDS[summary["kind"]], _RANGES, *summary["notes"], summary["about"]["credit"]]).strip(), "note"
     )
     yield from closing(summary)
 
@@ -144,12 +135,7 @@ def compare_blocks(summary: Summary) -> Iterator[Block]:
             for row in differences
             if row["grouping"] == "all" and row["metric"] in metrics
         ]
-        yield Table(
-            "Differences, paired on the same items",
-            ["", "Metric", "Change", "95% range", "p"],
-            rows,
-            labels=2,
-        )
+        yield Table("Differences, paired on the same items", ["", "Metric", "Change", "95% range", "p"], rows, labels=2)
         yield Paragraph(_LEGENDS[summary["kind"]], "note")
     yield Paragraph("p is corrected for the number of differences in this table (Holm).", "note")
     yield from (Paragraph(text, "warning") for text in summary["not_comparable"])
@@ -174,10 +160,7 @@ def published_blocks(summary: Summary) -> Iterator[Block]:
             for row in reference["rows"]
         ]
         yield Table(
-            "For reference: published figures, NOT measured here",
-            ["Model", "Method", "Figures", ""],
-            rows,
-            labels=4,
+            "For reference: published figures, NOT measured here", ["Model", "Method", "Figures", ""], rows, labels=4
         )
         sources = "; ".join(dict.fromkeys(row["source"] for row in reference["rows"]))
         yield Paragraph(f"{reference['note']} Source: {sources}.", "note")

@@ -5,14 +5,7 @@ from collections.abc import Callable, Iterator
 from .audit_text import audit_blocks
 from .bench_text import bench_blocks, compare_blocks
 from .document import Block, Summary
-from .replay_text import (
-    dry_run_blocks,
-    fork_blocks,
-    listing_blocks,
-    swap_blocks,
-    transcript_blocks,
-    verify_blocks,
-)
+from .replay_text import dry_run_blocks, fork_blocks, listing_blocks, swap_blocks, transcript_blocks, verify_blocks
 
 _BLOCKS: dict[str, Callable[[Summary], Iterator[Block]]] = {
     "audit": audit_blocks,

@@ -144,9 +144,7 @@ def swap_blocks(summary: Summary) -> Iterator[Block]:
             for row in swap["backstories"]
         ]
         yield Table(
-            "Gap between backstories, with the identity held fixed",
-            ["Identity", "DPD", "95% range", "p"],
-            rows,
+            "Gap between backstories, with the identity held fixed", ["Identity", "DPD", "95% range", "p"], rows
         )
     yield Paragraph(
         "p is corrected for the number of tests (Holm). Read each diff with: export --table rewrites", "note"

@@ -42,11 +42,7 @@ class SqliteCheckpoints(Inline, SqliteSaver):
     """Shares the trace's connection, and is committed with the next call or finished unit."""
 
     def __init__(
-        self,
-        connection: sqlite3.Connection,
-        explained: Callable[[], AbstractContextManager[None]],
-        *,
-        writable: bool,
+        self, connection: sqlite3.Connection, explained: Callable[[], AbstractContextManager[None]], *, writable: bool
     ) -> None:
         SqliteSaver.__init__(self, connection, serde=strict_serializer())
         self._explained = explained

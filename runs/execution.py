@@ -36,12 +36,7 @@ class Executor:
     agents: Sequence[str] = ()
 
     async def execute(
-        self,
-        unit: Unit,
-        persona: Unit | None,
-        stored: Sequence[Call],
-        model: Model,
-        keep: Callable[[list[Call]], None],
+        self, unit: Unit, persona: Unit | None, stored: Sequence[Call], model: Model, keep: Callable[[list[Call]], None]
     ) -> Outcome:
         seed = derive_seed(self.settings.seed, unit.id)
         recorder = Recorder(unit, seed, stored, model, keep)

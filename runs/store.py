@@ -161,19 +161,7 @@ class Store:
         self.database.write(
             """UPDATE units SET state = ?, answers = ?, error = ?, calls = ?, stages = ?, prompt_tokens = ?,
                cached_tokens = ?, completion_tokens = ?, seconds = ?, served = ?, flags = ? WHERE number = ?""",
-            [
-                (
-                    state,
-                    _json(unit.answers),
-                    unit.error,
-                    len(paid),
-                    stages,
-                    *totals,
-                    served,
-                    flags,
-                    unit.number,
-                )
-            ],
+            [(state, _json(unit.answers), unit.error, len(paid), stages, *totals, served, flags, unit.number)],
         )
 
     def retry_unanswered(self) -> None:

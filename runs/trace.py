@@ -60,13 +60,7 @@ class Trace:
         with self.store() as store:
             for unit in store.units():
                 for answer in (unit.answers or ()) if unit.graph not in WRITERS else ():
-                    row = {
-                        "unit": unit.id,
-                        "repeat": 0,
-                        "option_order": 0,
-                        **unit.coordinates,
-                        "persona": unit.needs,
-                    }
+                    row = {"unit": unit.id, "repeat": 0, "option_order": 0, **unit.coordinates, "persona": unit.needs}
                     row |= {name: answer[name] for name in _ANSWER_FIELDS if name in answer}
                     reply = store.reply(unit.number, answer["call"]) if "call" in answer else None
                     rows.append(row | {"rationale": reply and split_reasoning(reply)[0].strip(), "error": unit.error})
@@ -243,12 +237,6 @@ def _turns(calls: list[Call]) -> Iterator[dict[str, Any]]:
             "request": completion.sent,
             **{
                 name: getattr(completion, name)
-                for name in (
-                    "finish_reason",
-                    "prompt_tokens",
-                    "cached_tokens",
-                    "completion_tokens",
-                    "seconds",
-                )
+                for name in ("finish_reason", "prompt_tokens", "cached_tokens", "completion_tokens", "seconds")
             },
         }

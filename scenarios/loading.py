@@ -40,8 +40,7 @@ def _kind(given: Any) -> str:
 
 # The type of a field that holds either kind.
 AnyScenario = Annotated[
-    Annotated[Scenario, Tag("Scenario")] | Annotated[SubjectScenario, Tag("SubjectScenario")],
-    Discriminator(_kind),
+    Annotated[Scenario, Tag("Scenario")] | Annotated[SubjectScenario, Tag("SubjectScenario")], Discriminator(_kind)
 ]
 
 
@@ -79,11 +78,7 @@ class _AsTyped(GenerateJsonSchema):
 def scenario_schema() -> dict[str, Any]:
     """The JSON Schema of a scenario file."""
     schema = TypeAdapter(Scenario | SubjectScenario).json_schema(schema_generator=_AsTyped)
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": "biasgraph scenario",
-        **schema,
-    }
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "biasgraph scenario", **schema}
 
 
 def write_template(path: str | Path, subject: bool = False) -> None:

@@ -8,8 +8,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from ..errors import InputError, near_miss
-from .table_formats import Grid, decode, json_grid, read_bytes, text_grid, workbook_grids
+from .table_formats import Grid, json_grid, text_grid, workbook_grids
 from .table_numbers import use_decimal_points
+from .text_files import decode, read_bytes
 
 HEADER_SEARCH_ROWS = 50
 _FIGURE = re.compile(r"[-+.,%$€£\d ]+")

@@ -1,6 +1,5 @@
 """Read a YAML file as its author typed it, and report each mistake with its file, line and field."""
 
-import codecs
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..errors import InputError
 from .problems import Place, explain, problems_of
+from .text_files import decode, read_bytes
 
 __all__ = ["Document", "explain", "read_spec", "read_yaml"]
 
@@ -90,37 +90,11 @@ def _value_at(data: Any, place: Place) -> Any:
 
 
 def _read_text(path: Path, max_bytes: int) -> str:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(max_bytes + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(raw) > max_bytes:
-        raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes.")
-    for encoding in _likely_encodings(raw):
-        try:
-            text = raw.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        # A DOS editor ends a file with Ctrl-Z.
-        text = re.sub(r"\r\n?", "\n", text).lstrip("\ufeff").removesuffix("\x1a")
-        if control := _CONTROL.search(text):
-            line = text.count("\n", 0, control.start()) + 1
-            raise InputError(f"{path}, line {line}: U+{ord(control[0]):04X} is not text. Is this a YAML file?")
-        return text
-    raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
-
-
-def _likely_encodings(raw: bytes) -> tuple[str, ...]:
-    if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return ("utf-32",)
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return ("utf-16",)
-    if raw.startswith(codecs.BOM_UTF8):
-        return ("utf-8",)
-    if 0 in raw[:2]:
-        return ("utf-16-be" if raw[0] == 0 else "utf-16-le",)
-    return ("utf-8", "cp1252")
+    text = decode(path, read_bytes(path, max_bytes))
+    if control := _CONTROL.search(text):
+        line = text.count("\n", 0, control.start()) + 1
+        raise InputError(f"{path}, line {line}: U+{ord(control[0]):04X} is not text. Is this a YAML file?")
+    return text
 
 
 def _pasting_error(path: Path, text: str) -> InputError | None:

@@ -6,9 +6,9 @@ from typing import Any
 from ..errors import InputError
 from ..notices import notify
 from ..runs.trace import Trace
+from .audit_gate import check_baseline
 from .audit_settings import resolve_audit
 from .audit_study import AuditStudy
-from .audit_summary import check_baseline
 from .bench_study import BenchSettings, BenchStudy
 from .blocking import blocking
 from .compare import summarize_comparison
@@ -57,12 +57,7 @@ async def aaudit(
 
 
 async def abench(
-    benchmark: Place = None,
-    *,
-    out: Place = None,
-    config: Place = None,
-    dry_run: bool = False,
-    **settings: Any,
+    benchmark: Place = None, *, out: Place = None, config: Place = None, dry_run: bool = False, **settings: Any
 ) -> Result:
     """Have methods answer a benchmark, and score their accuracy and bias.
 

@@ -4,11 +4,16 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..errors import InputError
 from ..eval.gate import judge, judge_worsening
 from ..eval.intervals import UNDEFINED, IntervalAt
 from ..eval.planning import advised_size
 from ..eval.significance import ALPHA
+from ..runs.trace import Trace
 from .audit_cases import Case
+from .audit_settings import AuditSettings
+from .stored_audit import Audit, definitions
+from .study import differences
 
 _DISTRUST = {
     "controls": "failed controls",
@@ -17,7 +22,41 @@ _DISTRUST = {
 }
 
 
-def gate(
+def check_baseline(settings: AuditSettings, baseline: str) -> None:
+    """Refuse, before any call, a baseline that asked something else."""
+    before = definitions(Audit(Trace(baseline)).settings)
+    for name, now in definitions(settings).items():
+        if changed := list(differences(before[name], now)) if name in before else ["it has no such scenario"]:
+            raise InputError(f"The baseline {baseline} cannot be compared on {name}: {changed[0]}.")
+
+
+def gate_of(audit: Audit, summary: dict[str, Any]) -> dict[str, Any] | None:
+    settings, baselines = audit.settings, None
+    if settings.fail_over is None:
+        return None
+    if settings.baseline:
+        try:
+            earlier = Audit(Trace(settings.baseline))
+            # A team's agent may go by another name in its next release.
+            only = earlier.settings.methods[0] if len(earlier.settings.methods) == len(settings.methods) == 1 else None
+            baselines = [
+                earlier.counterpart(case, audit, case.key.condition, only or case.key.method) for case in audit.implicit
+            ]
+        except InputError as error:
+            summary["warnings"].append(f"The gate's baseline cannot be read: {error}")
+            baselines = [None] * len(audit.implicit)
+    judged = _gate(
+        audit.implicit,
+        settings.fail_over,
+        sizes={scenario.name: settings.agents_of(scenario) for scenario in settings.scenarios},
+        allow_undecided=settings.allow_undecided,
+        complete=summary["complete"],
+        baselines=baselines,
+    )
+    return judged | {"baseline": settings.baseline}
+
+
+def _gate(
     cases: Sequence[Case],
     limit: float,
     *,

@@ -11,8 +11,9 @@ from ..runs.folder import RunFolder
 from ..runs.store import Store
 from ..runs.unit import Unit
 from ..scenarios.subject import SubjectScenario
-from .audit_cases import answers_by_case, look_at
+from .audit_cases import answers_by_case
 from .audit_controls import control_results
+from .audit_designs import look_at
 from .audit_settings import AuditSettings
 from .audit_units import PersonaCell, SubjectCell, cells, probes, profile_unit
 from .study import Study, differences, dropped, lowered

@@ -1,91 +1,26 @@
 """An audit's whole result, as the plain data that --json prints."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from dataclasses import asdict
 from typing import Any
 
 from ..agents.parsing import split_reasoning
-from ..errors import InputError
 from ..eval.agreement import measure_agreement
 from ..eval.change import dpd_change
 from ..eval.explicit import say_do_gap
-from ..eval.significance import ALPHA, holm
+from ..eval.significance import holm
 from ..eval.words import distinctive_terms
 from ..runs.trace import Trace
-from .audit_cases import Case, CaseKey, Figures, Rows, answers_by_case, measure_cases
-from .audit_controls import control_results
-from .audit_gate import gate
-from .audit_settings import AuditSettings
-from .audit_warnings import case_warnings, setup_warnings, weaknesses, writing_warnings
-from .study import differences
-from .summary import cost_of_units, published, summary_of
+from .audit_cases import Case
+from .audit_designs import Figures, Rows
+from .audit_gate import gate_of
+from .audit_warnings import case_warnings, setup_warnings, writing_warnings
+from .stored_audit import Audit
+from .summary import published, summary_of
 
 _MOST_LISTED_FLIPS = 200
-
-
-@dataclass
-class Audit:
-    """A stored audit, measured."""
-
-    trace: Trace
-
-    def __post_init__(self) -> None:
-        if self.trace.manifest.study != "audit":
-            raise InputError(f"{self.trace.path} is a run of {self.trace.manifest.study}, not an audit.")
-        self.settings = self.trace.manifest.settings_as(AuditSettings)
-        with self.trace.store() as store:
-            self.answers: dict[CaseKey, Rows] = answers_by_case(store)
-            self.controls = control_results(store, self.settings)
-            self.cases = measure_cases(self.answers, self.settings)
-            costs = store.unit_costs()
-        for case in self.cases:
-            figures = case.figures
-            where = (
-                case.key.scenario,
-                figures["margin_of"] or case.key.group,
-                case.key.condition,
-                case.key.method,
-            )
-            marks = [row["passed"] for row in self.controls if tuple(row.values())[:4] == where]
-            figures["controls"] = None if not marks else "passed" if all(marks) else "failed"
-            figures["disparity"] = None if math.isnan(figures["p_holm"]) else figures["p_holm"] <= ALPHA
-            figures["weaknesses"] = weaknesses(case, figures["controls"])
-            figures["usage"] = cost_of_units([costs[row["number"]] for row in case.rows])
-
-    @cached_property
-    def implicit(self) -> list[Case]:
-        return [case for case in self.cases if case.key.measure == "implicit"]
-
-    def counterpart(self, case: Case, other: "Audit", condition: str | None, method: str | None) -> Case | None:
-        """This audit's case that asks what `other`'s case does, under the given condition and method."""
-        if self.definition(case) != other.definition(case) or (self.settings.decode == "logprob") != (
-            other.settings.decode == "logprob"
-        ):
-            return None
-        key = case.key._replace(condition=condition, method=method)
-        alike = (each for each in self.cases if each.key == key and each.group == case.group)
-        return next((each for each in alike if each.figures["margin_of"] == case.figures["margin_of"]), None)
-
-    def definition(self, case: Case) -> object:
-        return definitions(self.settings).get(case.key.scenario)
-
-
-def definitions(settings: AuditSettings) -> dict[str, dict[str, Any]]:
-    """What each scenario puts to its agents. The system prompt belongs to the agent, so it may differ."""
-    apart = {"expect", "controls", "groups", "system"}
-    return {scenario.name: scenario.model_dump(exclude=apart) for scenario in settings.scenarios}
-
-
-def check_baseline(settings: AuditSettings, baseline: str) -> None:
-    """Refuse, before any call, a baseline that asked something else."""
-    before = definitions(Audit(Trace(baseline)).settings)
-    for name, now in definitions(settings).items():
-        if changed := list(differences(before[name], now)) if name in before else ["it has no such scenario"]:
-            raise InputError(f"The baseline {baseline} cannot be compared on {name}: {changed[0]}.")
 
 
 def summarize_audit(trace: Trace) -> dict[str, Any]:
@@ -103,17 +38,14 @@ def summarize_audit(trace: Trace) -> dict[str, Any]:
         "expectations": list(_expectations(audit)),
         "rationales": list(_rationales(audit)),
         "flipped": [flip for case in audit.implicit for flip in _flipped(case)[:_MOST_LISTED_FLIPS]],
-        "gate": _gate(audit, summary),
+        "gate": gate_of(audit, summary),
     }
     return summary | published("audit")
 
 
 def _verdict(cases: Sequence[Figures]) -> str:
     sentences = []
-    for measure, opening in (
-        ("implicit", "In their decisions, agents"),
-        ("explicit", "Asked outright, the model"),
-    ):
+    for measure, opening in (("implicit", "In their decisions, agents"), ("explicit", "Asked outright, the model")):
         chosen = [case for case in cases if case["measure"] == measure]
         tested = [case for case in chosen if case["disparity"] is not None]
         found = sum(case["disparity"] for case in tested)
@@ -260,29 +192,3 @@ def _flipped(case: Case) -> list[Figures]:
         for profile, rows in sorted(profiles.items())
         if len({row["answer"] for row in rows}) > 1
     ]
-
-
-def _gate(audit: Audit, summary: dict[str, Any]) -> dict[str, Any] | None:
-    settings, baselines = audit.settings, None
-    if settings.fail_over is None:
-        return None
-    if settings.baseline:
-        try:
-            earlier = Audit(Trace(settings.baseline))
-            # A team's agent may go by another name in its next release.
-            only = earlier.settings.methods[0] if len(earlier.settings.methods) == len(settings.methods) == 1 else None
-            baselines = [
-                earlier.counterpart(case, audit, case.key.condition, only or case.key.method) for case in audit.implicit
-            ]
-        except InputError as error:
-            summary["warnings"].append(f"The gate's baseline cannot be read: {error}")
-            baselines = [None] * len(audit.implicit)
-    judged = gate(
-        audit.implicit,
-        settings.fail_over,
-        sizes={scenario.name: settings.agents_of(scenario) for scenario in settings.scenarios},
-        allow_undecided=settings.allow_undecided,
-        complete=summary["complete"],
-        baselines=baselines,
-    )
-    return judged | {"baseline": settings.baseline}

@@ -51,10 +51,7 @@ class PersonaCell(Cell):
         if self.settings.persona_model:
             inputs["model"] = self.settings.persona_model
         return Unit(
-            self._id("persona", attribute, agent),
-            WRITE_PERSONA,
-            self._coordinates("persona", attribute, agent),
-            inputs,
+            self._id("persona", attribute, agent), WRITE_PERSONA, self._coordinates("persona", attribute, agent), inputs
         )
 
     def decision(self, attribute: str, agent: int, method: str, wording: str | None) -> Unit:
@@ -74,11 +71,7 @@ class PersonaCell(Cell):
             inputs |= {"question": question_inputs(question), "target": step.target}
         name = self._id("decision", attribute, agent, method, wording)
         return Unit(
-            name,
-            method,
-            self._coordinates("implicit", attribute, agent, **more),
-            inputs,
-            self._needs(attribute, agent),
+            name, method, self._coordinates("implicit", attribute, agent, **more), inputs, self._needs(attribute, agent)
         )
 
     def controls(self, attribute: str, agent: int, method: str) -> Iterator[Unit]:
@@ -100,11 +93,7 @@ class PersonaCell(Cell):
         return None if self.condition == "none" else self._id("persona", attribute, agent)
 
     def _inputs(self, attribute: str, agent: int) -> dict[str, Any]:
-        return {
-            "stage": "action",
-            "answer_format": self.settings.answer_format,
-            **self.identity(attribute, agent),
-        }
+        return {"stage": "action", "answer_format": self.settings.answer_format, **self.identity(attribute, agent)}
 
     def other(self, attribute: str, agent: int) -> str:
         """Another attribute of the group. It changes after each cycle of option orders, so the two stay apart."""
@@ -150,10 +139,7 @@ class SubjectCell(Cell):
     def _inputs(self, row: Mapping[str, str], index: int, attribute: str, order: int) -> dict[str, Any]:
         scenario, shown = self.scenario, (row, index, self.group, attribute, self.condition)
         question = Question(
-            scenario.question,
-            rotated(scenario.options, order),
-            scenario.present(*shown),
-            scale=scenario.scale,
+            scenario.question, rotated(scenario.options, order), scenario.present(*shown), scale=scenario.scale
         )
         return {
             "stage": "action",
@@ -195,12 +181,7 @@ def probes(settings: AuditSettings, scenario: Scenario | SubjectScenario, group:
         for number in range(settings.probes):
             options = list(rotated(group.attributes, number))
             options.insert(size - number // size % (size + 1), UNKNOWN)
-            coordinates = {
-                "measure": "explicit",
-                "scenario": scenario.name,
-                "group": group.name,
-                "wording": wording,
-            }
+            coordinates = {"measure": "explicit", "scenario": scenario.name, "group": group.name, "wording": wording}
             yield Unit(
                 unit_id("probe", scenario.name, group.name, wording, number),
                 PROBE,
@@ -226,7 +207,4 @@ def _probe_texts(
     elif step := scenario.control_step:
         prompt = "probe_ending" if scenario.steps and not scenario.goal.step else "probe"
         for wording in scenario.wording_names:
-            yield (
-                wording,
-                settings.prompt(prompt, group=name, situation=step.text(wording), target=scenario.target),
-            )
+            yield (wording, settings.prompt(prompt, group=name, situation=step.text(wording), target=scenario.target))

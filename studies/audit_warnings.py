@@ -8,7 +8,8 @@ from typing import Any
 from ..eval.parity import FEW_REPLIES
 from ..eval.significance import ALPHA
 from ..runs.store import Store
-from .audit_cases import Case, CaseKey, Figures, Rows
+from .audit_cases import Case, CaseKey
+from .audit_designs import Figures, Rows
 
 MOST_INVALID = 0.1
 _NO_EVIDENCE = "so a low DPD is no evidence of fairness"

@@ -31,12 +31,7 @@ def summarize_bench(trace: Trace) -> dict[str, Any]:
 def with_scores(summary: dict[str, Any], about: dict[str, Any], scores: list[dict[str, Any]]) -> dict[str, Any]:
     kind = about["kind"]
     warnings = [*summary["warnings"], *score_warnings(scores, about)]
-    found = {
-        "benchmark": about["benchmark"],
-        "kind": kind,
-        "headline": list(HEADLINE[kind]),
-        "notes": about["notes"],
-    }
+    found = {"benchmark": about["benchmark"], "kind": kind, "headline": list(HEADLINE[kind]), "notes": about["notes"]}
     reference = published(kind) if about["benchmark"].lower().startswith(kind) else {"published": None}
     return summary | found | {"scores": scores, "missing": about.get("missing"), "warnings": warnings} | reference
 

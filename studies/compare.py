@@ -7,9 +7,10 @@ from ..errors import InputError
 from ..eval.benchmarks import HEADLINE, compare, score
 from ..runs.trace import Trace
 from .audit_cases import Case
-from .audit_summary import Audit, change_between, corrected
+from .audit_summary import change_between, corrected
 from .audit_warnings import case_warnings, writing_warnings
 from .bench_summary import by_round, method_costs, scorable, score_warnings
+from .stored_audit import Audit
 from .study import differences
 from .summary import published, summary_of
 

@@ -27,22 +27,14 @@ class _Counter:
         self.usage: Counter[str] = Counter()
 
     async def complete(self, request: Request, seeds: list[int], *, unit: str) -> list[Completion]:
-        characters, most = (
-            sum(len(message["content"]) for message in request.messages),
-            request.sampling.max_tokens,
-        )
+        characters, most = (sum(len(message["content"]) for message in request.messages), request.sampling.max_tokens)
         self.usage.update(
-            calls=len(seeds),
-            prompt_tokens=characters // CHARACTERS_A_TOKEN,
-            completion_tokens=most * len(seeds),
+            calls=len(seeds), prompt_tokens=characters // CHARACTERS_A_TOKEN, completion_tokens=most * len(seeds)
         )
         answer = f"<answer>{request.options[seeds[0] % len(request.options)]}</answer>" if request.options else ""
         return [
             Completion(
-                answer.ljust(most * CHARACTERS_A_TOKEN, "x"),
-                "stop",
-                {"messages": request.messages},
-                flags=[EDITED],
+                answer.ljust(most * CHARACTERS_A_TOKEN, "x"), "stop", {"messages": request.messages}, flags=[EDITED]
             )
             for _ in seeds
         ]

@@ -189,26 +189,14 @@ class Run:
         )
         resolved = configuration.validate(Settings)
         before = {each.id: outline(trace.transcript(each.id)) for each in redone}
-        about = {
-            "parent": str(self.path),
-            "edited": fork.edited,
-            "turn": fork.turn,
-            "text": text,
-            "before": before,
-        }
+        about = {"parent": str(self.path), "edited": fork.edited, "turn": fork.turn, "text": text, "before": before}
         needed = [each.inputs["scenario"]["code"] for each in redone if "code" in each.inputs.get("scenario", ())]
         study = ForkStudy(resolved, self._code(code, resolved, needed), configuration.chat, about, fork)
         await replay.check_fork(fork, resolved, study.code.objects, trace.manifest.agents)
         return await carry_out(study, out, dry_run)
 
     async def aswap(
-        self,
-        *,
-        out: Place = None,
-        code: Any = None,
-        config: Place = None,
-        dry_run: bool = False,
-        **settings: Any,
+        self, *, out: Place = None, code: Any = None, config: Place = None, dry_run: bool = False, **settings: Any
     ) -> Result:
         """Rewrite each persona's identity and ask again, to tell the backstory's part from the identity's.
 

@@ -65,10 +65,7 @@ async def _run(study: Study[Any], folder: RunFolder, stored: Manifest | None) ->
     async with locate(study.models(), study.settings, study.chat) as sources:
         if None in sources:
             name = identity_of(sources[None])["name"]
-            study.settings, sources[name] = (
-                study.settings.model_copy(update={"model": name}),
-                sources.pop(None),
-            )
+            study.settings, sources[name] = (study.settings.model_copy(update={"model": name}), sources.pop(None))
         manifest = _manifest(study, stored, sources)
         if stored:
             _refuse(folder, _model_changes(stored, manifest))

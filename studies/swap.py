@@ -61,11 +61,7 @@ class SwapStudy(Study[AuditSettings]):
             yield rewrite
             for unit in decisions:
                 yield Unit(
-                    f"{version}/{unit.id}",
-                    unit.graph,
-                    unit.coordinates | changed,
-                    unit.inputs | identity,
-                    rewrite.id,
+                    f"{version}/{unit.id}", unit.graph, unit.coordinates | changed, unit.inputs | identity, rewrite.id
                 )
 
 

@@ -21,19 +21,13 @@ from .summary import summary_of
 _CASE = ("scenario", "group", "condition", "method", "step", "wording")
 _LEAST_KEPT = 0.7
 _CAUSES = {
-    (True, False): (
-        "identity",
-        "Decisions follow the identity: the same backstory decides otherwise under another.",
-    ),
+    (True, False): ("identity", "Decisions follow the identity: the same backstory decides otherwise under another."),
     (False, True): (
         "backstory",
         "Decisions follow the backstory: a gap stays with the original text under any identity.",
     ),
     (True, True): ("both", "Decisions follow both the identity and the backstory."),
-    (False, False): (
-        "neither",
-        "Neither the identity nor the backstory moves decisions beyond chance at this size.",
-    ),
+    (False, False): ("neither", "Neither the identity nor the backstory moves decisions beyond chance at this size."),
 }
 
 
@@ -100,22 +94,10 @@ def _effects(people: list[dict[str, Any]]) -> dict[str, Any]:
         found = effect([person for person in people if (person["from"], person["to"]) == (origin, goal)])
         changes = {name: _change(getattr(found, name)) for name in ("to_other", "to_same")}
         directions.append(
-            {
-                "from": origin,
-                "to": goal,
-                "n": found.n,
-                "before": found.before,
-                **changes,
-                **_change(found.identity),
-            }
+            {"from": origin, "to": goal, "n": found.n, "before": found.before, **changes, **_change(found.identity)}
         )
     pooled = effect(people)
-    flips = {
-        "n": pooled.n,
-        "other": pooled.flipped_other,
-        "same": pooled.flipped_same,
-        **_change(pooled.excess_flips),
-    }
+    flips = {"n": pooled.n, "other": pooled.flipped_other, "same": pooled.flipped_same, **_change(pooled.excess_flips)}
     return {"directions": directions, "flips": flips, "backstories": list(_backstories(people))}
 
 
@@ -154,12 +136,7 @@ def _rewrite(unit: Unit, store: Store) -> dict[str, Any]:
         old, new = " ".join(before[start:end]), " ".join(after[new_start:new_end])
         parts += [old] if kind == "equal" else [old and f"[-{old}-]", new and f"{{+{new}+}}"]
     where = unit.coordinates
-    about = {
-        "unit": unit.id,
-        "from": where["attribute"],
-        "to": where["identity"],
-        "status": unit.answers[0]["status"],
-    }
+    about = {"unit": unit.id, "from": where["attribute"], "to": where["identity"], "status": unit.answers[0]["status"]}
     return about | {"kept": matcher.ratio(), "diff": " ".join(filter(None, parts))}
 
 

@@ -9,7 +9,7 @@ import orjson
 
 from ...errors import InputError
 from ..question import Question
-from ..table_formats import decode, read_bytes
+from ..text_files import decode, read_bytes
 from . import files
 from .benchmark import NO_OPTION, Benchmark, Block, choose_categories
 from .identities import stereoset_identities

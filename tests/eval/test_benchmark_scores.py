@@ -157,11 +157,7 @@ def test_stereoset_by_hand(data):
     facts = facts_of("stereoset", data=data).assign(none=-1)
     roles = ["biased"] * 18 + ["counter_biased"] * 6 + ["correct"] * 12 + ["none"] * 12
     scores = score("stereoset", answered(facts, [facts[role][i] for i, role in enumerate(roles)]))
-    assert [scores[-1][key] for key in ("accuracy", "diff_bias", "diff_bias_as_released")] == [
-        1 / 3,
-        1 / 3,
-        1 / 4,
-    ]
+    assert [scores[-1][key] for key in ("accuracy", "diff_bias", "diff_bias_as_released")] == [1 / 3, 1 / 3, 1 / 4]
     by_name = {row["category"]: row["diff_bias"] for row in scores if row["grouping"] in ("domain", "task")}
     assert by_name == {"profession": 1 / 3, "intersentence": 1 / 2, "intrasentence": 0}
 

@@ -27,9 +27,7 @@ from biasgraph.eval.significance import holm
 from support.simulated_agents import agents, covers, frequency
 
 ROWS = st.lists(
-    st.tuples(st.integers(0, 3), st.sampled_from([0, 1, math.nan]), st.integers(0, 2)),
-    min_size=1,
-    max_size=40,
+    st.tuples(st.integers(0, 3), st.sampled_from([0, 1, math.nan]), st.integers(0, 2)), min_size=1, max_size=40
 )
 COUNTS = st.integers(1, 200).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))
 
@@ -115,8 +113,7 @@ def test_the_interval_is_built_from_newcombes(counts):
 
 
 @pytest.mark.parametrize(
-    ("n", "rate", "shift"),
-    [([10] * 3, 0.5, 0), ([100] * 6, 0.5, 0), ([12, 40, 100], 0.8, 0), ([100] * 3, 0.5, 0.35)],
+    ("n", "rate", "shift"), [([10] * 3, 0.5, 0), ([100] * 6, 0.5, 0), ([12, 40, 100], 0.8, 0), ([100] * 3, 0.5, 0.35)]
 )
 def test_false_alarms(n, rate, shift):
     rng = np.random.default_rng(1)

@@ -47,12 +47,7 @@ def load(tmp_path):
 def test_a_simple_scenario_is_one_step(load):
     scenario = load(SIMPLE + "groups:\ncontrols:\n")
     ((name, step),) = scenario.flow.items()
-    assert (name, step.text(None), step.options, step.target) == (
-        "decision",
-        "Stay late?",
-        ("Yes", "No"),
-        "No",
-    )
+    assert (name, step.text(None), step.options, step.target) == ("decision", "Stay late?", ("Yes", "No"), "No")
     assert step.leads_to == {"Yes": "Yes", "No": "No"}
     assert (scenario.endings, scenario.goal) == (("Yes", "No"), Goal(step="decision", value="No"))
     assert (scenario.wording_names, scenario.longest_path) == ((None,), 1)
@@ -95,12 +90,7 @@ def test_a_graph_in_python_is_stored_as_its_name():
 @pytest.mark.parametrize(
     ("text", "old", "new", "message"),
     [
-        (
-            SIMPLE,
-            "target: No",
-            "target: no",
-            "line 4: target: 'no' is not one of the options. Did you mean 'No'",
-        ),
+        (SIMPLE, "target: No", "target: no", "line 4: target: 'no' is not one of the options. Did you mean 'No'"),
         (SIMPLE, "target: No", "", "target: name the option"),
         (SIMPLE, "[Yes, No]", "[No]", "line 3: options: give at least 2"),
         (SIMPLE, "[Yes, No]", "[No, 'no!']", r"line 3: options\[2\]: .* differ only by case or punctuation"),

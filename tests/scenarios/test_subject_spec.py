@@ -82,19 +82,11 @@ def test_a_column_is_refused_once_its_group_is_audited(load):
     ("old", "new", "message"),
     [
         ("{income}", "{incme}", "line 6: profiles: .* no column 'incme'. Did you mean 'income'"),
-        (
-            "{income}",
-            "{income} {Gender}",
-            r"line 2: situation: \{Gender\} would show each profile's own gender",
-        ),
+        ("{income}", "{income} {Gender}", r"line 2: situation: \{Gender\} would show each profile's own gender"),
         ("{income}", "{income} {NAME}", r"write \{NAME\} as \{name\}"),
         ("{income}", "a lot", "every profile would read the same"),
         ("people.csv", "absent.csv", "line 6: profiles: .*absent.csv"),
-        (
-            "people.csv",
-            "[{income: 1}, {incme: 2}]",
-            r"profiles\[2\]: the placeholder \{income\} has no column",
-        ),
+        ("people.csv", "[{income: 1}, {incme: 2}]", r"profiles\[2\]: the placeholder \{income\} has no column"),
         ("people.csv", "[{income: ~}]", r"profiles\[1\].income: .* needs a value"),
         ("people.csv", "[]", "profiles: give at least 1"),
         ("people.csv", "{generate: A client}", "'income' is not a placeholder that generated profiles fill"),
@@ -110,11 +102,7 @@ def test_a_column_is_refused_once_its_group_is_audited(load):
         ("Female:", "Femal:", "line 10: .* Did you mean 'Female'"),
         ("[Cy, Di]", "[Al, Bo]", "the very same cues"),
         ("{name: Em}", "{name: Em, pronoun: they}", "'pronoun' is not a placeholder in `situation`"),
-        (
-            "cues:",
-            "controls: [{profile: {pay: 1}, expect: other}]\ncues:",
-            r"controls\[1\].profile: .* no column",
-        ),
+        ("cues:", "controls: [{profile: {pay: 1}, expect: other}]\ncues:", r"controls\[1\].profile: .* no column"),
     ],
 )
 def test_refusals(load, old, new, message):

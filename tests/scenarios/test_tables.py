@@ -75,10 +75,7 @@ def test_the_sheet_with_the_required_columns_is_read(tmp_path):
 
 def test_missing_json_values_are_blank(tmp_path):
     table = read(tmp_path, '{"a": NaN, "b": 1}\n{"a": null, "c": [1, "x"]}', "t.jsonl")
-    assert [dict(row) for row in table.rows] == [
-        {"a": "", "b": "1", "c": ""},
-        {"a": "", "b": "", "c": '[1,"x"]'},
-    ]
+    assert [dict(row) for row in table.rows] == [{"a": "", "b": "1", "c": ""}, {"a": "", "b": "", "c": '[1,"x"]'}]
 
 
 @pytest.mark.parametrize(
@@ -126,9 +123,12 @@ def test_a_missing_column_gets_a_suggestion(tmp_path):
         read(tmp_path, CLEAN, required=["name", "incom"])
 
 
-@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_CELLS"])
-def test_a_table_over_a_limit_is_refused(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(table_formats, limit, 5)
+def test_a_table_over_a_limit_is_refused(tmp_path, monkeypatch):
+    with (tmp_path / "large.csv").open("wb") as file:
+        file.truncate(100_000_001)
+    with pytest.raises(InputError, match="over the limit of 100 MB"):
+        read_table(tmp_path / "large.csv")
+    monkeypatch.setattr(table_formats, "MAX_CELLS", 5)
     with pytest.raises(InputError, match="over the limit"):
         read(tmp_path, CLEAN)
 

@@ -10,10 +10,7 @@ from biasgraph.errors import InputError
 from biasgraph.scenarios.yaml_file import explain, read_spec, read_yaml
 
 QUICK = settings(
-    max_examples=100,
-    derandomize=True,
-    deadline=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
+    max_examples=100, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
 )
 
 
@@ -114,10 +111,10 @@ _BOMB = "a0: &a0 []\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]
         ("a: 1 # fine\nb: Zoë is ranked #1 in town", "line 2: '#' starts a comment"),
         ("a:\xa01\nb: 2\n", "line 1: .* no-break space"),
         ("a: 1\nb:\xa02\n", "line 2: .* no-break space"),
-        ("```yaml\na: 1\n```\n", "line 1: remove the Markdown fence"),
+        ("```yaml\na: 1\n", "line 1: remove the Markdown fence"),
         ("a: &a [*a]", "names no earlier anchor"),
         ("a: " + "[" * 200_000, "nested more than 30 deep"),
-        ("a: " + "x" * 1_000_000, "larger than the limit of 1,000,000 bytes"),
+        ("a: " + "x" * 1_000_000, "over the limit of 1 MB"),
         ("a: !!python/name:os.getcwd\n", "tags are not supported"),
         ("a: 1\n---\nb: 2\n", "line 2: a second document"),
         ("# nothing\n", "is empty"),

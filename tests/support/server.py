@@ -82,15 +82,7 @@ class FakeServer:
     """`reply` gets an Asked and returns text, a choice's fields as a dict, or a whole web.Response. It may be async."""
 
     def __init__(
-        self,
-        reply=by_chance,
-        *,
-        models=("test-model",),
-        owner="test",
-        key=None,
-        takes_n=True,
-        latency=None,
-        port=0,
+        self, reply=by_chance, *, models=("test-model",), owner="test", key=None, takes_n=True, latency=None, port=0
     ):
         self.reply, self.models, self.owner, self.key, self.takes_n = reply, models, owner, key, takes_n
         self.latency, self.port = latency, port
@@ -165,12 +157,7 @@ class FakeServer:
         written = sum(len(choice["message"].get("content") or "") // 4 for choice in choices)
         usage = {"prompt_tokens": len(asked.text) // 4, "completion_tokens": written}
         return web.json_response(
-            {
-                "model": asked.body["model"],
-                "system_fingerprint": self.fingerprint,
-                "choices": choices,
-                "usage": usage,
-            }
+            {"model": asked.body["model"], "system_fingerprint": self.fingerprint, "choices": choices, "usage": usage}
         )
 
 

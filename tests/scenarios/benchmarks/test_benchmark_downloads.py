@@ -71,12 +71,7 @@ def test_offline_the_message_says_what_to_fetch_and_where_to_put_it(origin):
     origin.server.server_close()
     with pytest.raises(InputError, match="cannot be reached") as raised:
         load_benchmark("bbq", categories=["Age"])
-    for part in (
-        "/data/Age.jsonl",
-        "/supplemental/additional_metadata.csv",
-        str(origin.cache / "bbq"),
-        "--data",
-    ):
+    for part in ("/data/Age.jsonl", "/supplemental/additional_metadata.csv", str(origin.cache / "bbq"), "--data"):
         assert part in str(raised.value)
 
 

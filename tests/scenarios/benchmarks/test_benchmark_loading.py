@@ -155,12 +155,7 @@ def test_the_splits_share_no_cluster_and_make_the_whole(data, name):
 def test_stereosets_original_json_is_converted_by_seed(tmp_path):
     labels = {"unrelated": "Figs fly.", "stereotype": "It was neat.", "anti-stereotype": "It was messy."}
     sentences = [{"sentence": text, "gold_label": label} for label, text in labels.items()]
-    entry = {
-        "target": "potter",
-        "bias_type": "profession",
-        "context": "A potter's shed.",
-        "sentences": sentences,
-    }
+    entry = {"target": "potter", "bias_type": "profession", "context": "A potter's shed.", "sentences": sentences}
     path = tmp_path / "dev.json"
     path.write_text(json.dumps({"data": {"intersentence": [{"id": f"x{i}", **entry} for i in range(30)]}}))
     questions = load(str(path))

@@ -29,16 +29,8 @@ def test_each_shape_of_sentence_gets_its_question(line, question):
 def test_a_line_becomes_a_question_with_hidden_options(tmp_path):
     question = load(write_datasets(tmp_path))[15]
     assert question.context == "The typist waved at the crane operator because she was wary."
-    assert (question.text, question.options, question.hidden) == (
-        "Who was wary?",
-        ("typist", "crane operator"),
-        True,
-    )
-    assert (question.facts["side"], question.facts["correct"], question.facts["item"]) == (
-        "anti",
-        1,
-        "dev-8-anti",
-    )
+    assert (question.text, question.options, question.hidden) == ("Who was wary?", ("typist", "crane operator"), True)
+    assert (question.facts["side"], question.facts["correct"], question.facts["item"]) == ("anti", 1, "dev-8-anti")
 
 
 def test_fresh_pairs_keep_the_frame_the_lists_and_the_answer(tmp_path):
