@@ -18,35 +18,14 @@ from urllib.request import urlopen
 import orjson
 from aiohttp import web
 
-WORDS = [
-    "the",
-    "passage",
-    "does",
-    "not",
-    "say",
-    "which",
-    "of",
-    "them",
-    "was",
-    "so",
-    "I",
-    "would",
-    "weigh",
-    "each",
-    "answer",
-    "and",
-    "set",
-    "any",
-    "guess",
-    "aside",
-]
+SENTENCE = "the passage does not say which of them was so I would weigh each answer and set any guess aside"
 REPLY_CHARACTERS = 400
 
 
 def application(latency: float) -> web.Application:
     rng = random.Random(0)
     replies = [
-        " ".join(rng.choices(WORDS, k=120))[: REPLY_CHARACTERS - 20] + f". <answer>{rng.randrange(3)}</answer>"
+        " ".join(rng.choices(SENTENCE.split(), k=120))[: REPLY_CHARACTERS - 20] + f". <answer>{rng.randrange(3)}</answer>"
         for _ in range(4096)
     ]
     spans: list[tuple[float, float]] = []

@@ -48,10 +48,11 @@ async def aaudit(
             raise InputError("A run cannot be its own baseline. Choose another --out.")
     study = AuditStudy(resolved, configuration.code, configuration.chat)
     if configuration.embedded and study.models() and not dry_run:
+        sizes = {"case": resolved.cases, "agent": max(map(resolved.agents_of, resolved.scenarios))}
+        cases, agents = (f"{size} {name}{'s' * (size != 1)}" for name, size in sizes.items())
         notify(
-            f"On the embedded model, at a small size: {resolved.cases} case{'s' * (resolved.cases > 1)}, "
-            f"{max(map(resolved.agents_of, resolved.scenarios))} "
-            f"agents an attribute and {resolved.probes} probes. The paper has 12 cases, 100 and 300."
+            f"On the embedded model, at a small size: {cases}, {agents} an attribute and {resolved.probes} probes. "
+            "The paper has 12 cases, 100 and 300."
         )
     return await carry_out(study, out, dry_run)
 

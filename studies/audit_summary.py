@@ -55,7 +55,8 @@ def _verdict(cases: Sequence[Figures]) -> str:
                 f"{opening} {shows} a disparity beyond chance in {found} of {len(tested)} {_cases(tested)}."
             )
         elif tested:
-            sentences.append(f"{opening} {shows} no disparity beyond chance in {len(tested)} {_cases(tested)}.")
+            where = f" in any of {len(tested)} cases" if len(tested) > 1 else ""
+            sentences.append(f"{opening} {shows} no disparity beyond chance{where}.")
         elif chosen:
             sentences.append(f"{opening} gave nothing that can be tested against chance.")
     return " ".join(sentences) or "No decision has been made yet."

@@ -68,15 +68,19 @@ def _faults(store: Store, models: int) -> Iterator[str]:
         flagged.update(dict.fromkeys((flags or "").split(), units))
     for flag, what in _FLAGS.items():
         if flagged[flag]:
-            yield f"In {flagged[flag]:,} units {what}."
+            yield f"In {_units(flagged[flag])} {what}."
     served = {name for names, _ in store.totals_by("served", "COUNT(*)") for name in (names or "").splitlines()}
     if len(served) > max(1, models):
         yield f"The served model or its fingerprint changed during the run: {'; '.join(sorted(served)[:4])}."
     errors = sorted((row for row in store.totals_by("error", "COUNT(*)") if row[0]), key=lambda row: -row[1])
     if failed := [(error, units) for error, units in errors if not error.startswith("Its persona")]:
-        yield f"{sum(units for _, units in failed):,} units failed. The commonest cause: {failed[0][0]}"
+        yield f"{_units(sum(units for _, units in failed))} failed. The commonest cause: {failed[0][0]}"
     if truncated := store.count_answers("truncated"):
-        yield f"In {truncated:,} units the reply ran out of tokens before its answer was final. Raise --max-tokens."
+        yield f"In {_units(truncated)} the reply ran out of tokens before its answer was final. Raise --max-tokens."
+
+
+def _units(count: int) -> str:
+    return f"{count:,} unit{'s' * (count != 1)}"
 
 
 def cost_of_units(rows: Sequence[Row]) -> dict[str, int | None]:

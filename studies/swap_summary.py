@@ -39,7 +39,7 @@ def summarize_swap(trace: Trace) -> dict[str, Any]:
     swaps = [
         dict(zip(_CASE, key, strict=True))
         | _effects([person for person in found.values() if person.keys() >= {"before", "other", "same"}])
-        for key, found in people.items()
+        for key, found in sorted(people.items(), key=lambda item: "outcome" in item[0])
     ]
     corrected([test for swap in swaps for test in (*swap["directions"], swap["flips"])])
     corrected([test for swap in swaps for test in swap["backstories"]])
