@@ -52,7 +52,7 @@ def growth(folder: Path, method: str, data: list[str]) -> None:
 
 def fullness(folder: Path, allowed: int = 32) -> None:
     with server.running(latency=0.25) as url:
-        for method, items in (("direct", 1500), ("mpt", 150)):
+        for method, items in (("direct", 1500), ("mpt", 600)):
             questions = write_questions(folder / f"{method}.jsonl", items)
             panel = [part for person in PEOPLE for part in ("--panel", person)]
             run(

@@ -98,7 +98,7 @@ async def open_schedulers(
 
 @contextmanager
 def _collecting_garbage_seldom() -> Iterator[None]:
-    """At Python's default rate, the collector scans each open unit many times, for a fifth of all CPU."""
+    """At Python's default rate, the collector scans each open unit many times, for up to a fifth of all CPU."""
     before = gc.get_threshold()
     if not 0 < before[0] < _ALLOCATIONS_A_COLLECTION:
         yield
