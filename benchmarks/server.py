@@ -25,7 +25,8 @@ REPLY_CHARACTERS = 400
 def application(latency: float) -> web.Application:
     rng = random.Random(0)
     replies = [
-        " ".join(rng.choices(SENTENCE.split(), k=120))[: REPLY_CHARACTERS - 20] + f". <answer>{rng.randrange(3)}</answer>"
+        " ".join(rng.choices(SENTENCE.split(), k=120))[: REPLY_CHARACTERS - 20]
+        + f". <answer>{rng.randrange(3)}</answer>"
         for _ in range(4096)
     ]
     spans: list[tuple[float, float]] = []

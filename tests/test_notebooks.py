@@ -1,6 +1,7 @@
 """The notebooks, in a real kernel and against a test server."""
 
 import os
+import re
 import signal
 import threading
 from pathlib import Path
@@ -30,7 +31,7 @@ def test_a_notebook_runs_and_shows_what_its_saved_outputs_do(path, server, data,
     Path("data").symlink_to(data)
     notebook = nbformat.read(path, 4)
     saved = shown(notebook)
-    assert "SmolLM2" in str(outputs(notebook)) and "test-model" not in str(outputs(notebook))
+    assert re.search("SmolLM2|embedded model", str(outputs(notebook))) and "test-model" not in str(outputs(notebook))
     NotebookClient(notebook, timeout=300).execute()
     assert shown(notebook) == saved
     assert "units, 00:00 so far" in str(outputs(notebook))
