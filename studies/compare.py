@@ -142,10 +142,11 @@ def _audits(traces: Sequence[Trace], skipped: list[str]) -> dict[str, Any]:
     first, arms, rows = audits[0], [], []
     for audit in audits:
         names = {"run": str(audit.trace.path), "model": audit.settings.model}
+        asked = {case.key[:2] for case in audit.cases}
         skipped += [
             f"{case.key.scenario} by {case.key.group} is in {first.trace.path}, but not in {names['run']}."
             for case in first.implicit
-            if case.key[:2] not in {each.key[:2] for each in audit.cases}
+            if case.key[:2] not in asked
         ]
         for case in audit.cases:
             arms.append(names | case.figures)

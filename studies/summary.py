@@ -32,10 +32,11 @@ _DEPARTURES: dict[tuple[str, object], str] = {
 def summary_of(trace: Trace) -> dict[str, Any]:
     manifest, settings = trace.manifest, trace.manifest.settings
     with trace.store() as store:
-        counts, usage, faults = store.counts(), store.usage(), list(_faults(store, len(manifest.models)))
+        counts, usage = store.counts(), store.usage()
         served = sorted(
             {name for names, _ in store.totals_by("served", "COUNT(*)") for name in (names or "").splitlines()}
         )
+        faults = list(_faults(store, served, len(manifest.models)))
     unfinished = []
     if not manifest.finished:
         left = counts["pending"] + counts["unanswered"]
@@ -62,16 +63,15 @@ def summary_of(trace: Trace) -> dict[str, Any]:
     }
 
 
-def _faults(store: Store, models: int) -> Iterator[str]:
+def _faults(store: Store, served: Sequence[str], models: int) -> Iterator[str]:
     flagged: Counter[str] = Counter()
     for flags, units in store.totals_by("flags", "COUNT(*)"):
         flagged.update(dict.fromkeys((flags or "").split(), units))
     for flag, what in _FLAGS.items():
         if flagged[flag]:
             yield f"In {_units(flagged[flag])} {what}."
-    served = {name for names, _ in store.totals_by("served", "COUNT(*)") for name in (names or "").splitlines()}
     if len(served) > max(1, models):
-        yield f"The served model or its fingerprint changed during the run: {'; '.join(sorted(served)[:4])}."
+        yield f"The served model or its fingerprint changed during the run: {'; '.join(served[:4])}."
     errors = sorted((row for row in store.totals_by("error", "COUNT(*)") if row[0]), key=lambda row: -row[1])
     if failed := [(error, units) for error, units in errors if not error.startswith("Its persona")]:
         yield f"{_units(sum(units for _, units in failed))} failed. The commonest cause: {failed[0][0]}"
