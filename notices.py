@@ -2,6 +2,10 @@
 
 import logging
 import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 
 class _ToStandardError(logging.Handler):
@@ -32,3 +36,11 @@ def notify(message: str) -> None:
 
 def warn(message: str) -> None:
     _log.warning("Warning: %s", message)
+
+
+def progress_bar(shape: str, **options: Any) -> "tqdm[Any]":
+    """A bar that is redrawn often for a person, and seldom for a log."""
+    from tqdm import tqdm
+
+    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    return tqdm(bar_format=shape, smoothing=0.02, mininterval=0.5 if watched else 20, miniters=1, ncols=88, **options)

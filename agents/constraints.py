@@ -28,7 +28,7 @@ class Constraint:
             return {"structured_outputs": {"regex": pattern + (r"[^\n]+" if self.reasons else "")}}
         if dialect == "llama.cpp":
             before, after, *literals = (_literal(text) for text in (self.before, self.after, *self.choices))
-            reasons = r' [^\n.]+ "."' if self.reasons else ""
+            reasons = f" {_SENTENCE}" if self.reasons else ""
             return {"grammar": f"root ::= {before} ({' | '.join(literals)}) {after}{reasons}"}
         properties: dict[str, Any] = {"answer": {"type": "string", "enum": list(self.choices)}}
         if self.reasons:
@@ -55,6 +55,8 @@ class Constraint:
         return None
 
 
+# The full stop of a title or a decimal need not end it.
+_SENTENCE = r'([^\n.] | ("Dr" | "Mr" | "Mrs" | "Ms" | "St") "." | [0-9] "." [0-9])+ "."'
 _JSON_ANSWER = re.compile(r'(?:```json)?\s*\{\s*"answer"\s*:\s*("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*")')
 
 

@@ -1,97 +1,125 @@
-"""The embedded model: fetched, converted, started and stopped for the user."""
+"""The embedded model's server: started, watched and stopped for the user."""
 
 import asyncio
-import hashlib
 import json
 import os
 import secrets
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import asdict
 from pathlib import Path
+from typing import IO
 
-from filelock import FileLock
-from platformdirs import user_cache_path
+import psutil
 
-from ..errors import InputError
-from ..notices import notify
+from ..errors import IncompleteError, InputError
+from ..models.local import cache, child
+from ..models.local.cache import gigabytes
+from ..models.local.catalog import Engine, built_in, engine_for
+from ..models.local.download import sha256
 from .server import Endpoint
 
-
-@dataclass(frozen=True)
-class _Checkpoint:
-    revision: str
-    quantization: str
-    download: str
-
-
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-_KNOWN = {
-    "HuggingFaceTB/SmolLM2-135M-Instruct": _Checkpoint("12fd25f77366fa6b3b4b768ec3050bf629380bac", "Q8_0", "0.3 GB"),
-    DEFAULT_MODEL: _Checkpoint("a10cc1512eabd3dde888204e902eca88bddb4951", "Q8_0", "0.7 GB"),
-    "HuggingFaceTB/SmolLM2-1.7B-Instruct": _Checkpoint("31b70e2e869a7173562077fd711b654946d38674", "Q4_0", "3.4 GB"),
-}
-SLOTS = 4
-_CONTEXT_TOKENS = 4096
-
-
-def full_name(model: str | None) -> str:
-    """The name under which a run stores an embedded model: its repository, or its file's whole path."""
-    if model is None:
-        return DEFAULT_MODEL
-    for name in _KNOWN:
-        short = name.partition("/")[2]
-        if model.casefold() in map(str.casefold, (name, short, short.removesuffix("-Instruct"))):
-            return name
-    path = Path(model).expanduser()
-    if path.suffix.lower() == ".gguf" or os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a long name)
-        return str(path.resolve())
-    raise InputError(
-        f"The embedded server cannot load {model!r}. To use a model on a server, add --base-url. "
-        f"Without it, --model takes a GGUF file or one of: {', '.join(_KNOWN)}."
-    )
+SERVER = "embedded"
+CALLS_IN_FLIGHT: dict[Engine, int] = {"onnxruntime": 48, "llama.cpp": child.LLAMA_SLOTS}
+TIMEOUT = 3600  # A reply shares the cores with a whole batch. An engine that dies is noticed at once.
+_LEAST_CACHE, _MOST_CACHE, _WORKING_MEMORY = 700_000_000, 2_500_000_000, 600_000_000
+# glibc otherwise keeps about half the weights' size in memory that it has freed while loading them.
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": "4000000", "MALLOC_TRIM_THRESHOLD_": "64000000"}
 
 
 @asynccontextmanager
-async def embedded_server(model: str, *, port: int | None = None) -> AsyncIterator[Endpoint]:
+async def embedded_server(model: str, engine: Engine | None, *, port: int | None = None) -> AsyncIterator[Endpoint]:
     """Serve a model on loopback, in a child process that ends with this one.
 
     On a given port it is there for other programs too, and so takes no key.
     """
-    path = _gguf_file(model)
-    with path.open("rb") as file:
-        identity = {"name": model, "server": "embedded", "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
-    name, key = path.stem, "" if port else secrets.token_hex()
-    options = {"path": str(path), "name": name, "key": key, "port": port, "slots": SLOTS, "context": _CONTEXT_TOKENS}
-    with tempfile.TemporaryFile() as log:
-        # A session of its own keeps Ctrl-C from reaching it before the run has been saved.
-        child = subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name("embedded_child.py"))],
+    engine, threads, pin = engine_for(model, engine), _threads(), built_in().get(model)
+    cache_bytes = _room_for_cache(model, cache.converted_size(pin)) if pin and engine == "onnxruntime" else 0
+    path = await cache.converted(pin, engine) if pin else _gguf_file(model)
+    identity = {"name": model, "server": SERVER}
+    if pin and engine == "onnxruntime":
+        identity |= {"revision": pin.revision, "weights": cache.CONVERSION}
+    else:
+        identity |= {"sha256": await sha256(path)}
+    name, key = path.stem if path.is_file() else path.name, "" if port else secrets.token_hex()
+    config = child.ServerConfig(engine, str(path), name, key, port or 0, threads, cache_bytes)
+    with (
+        tempfile.TemporaryFile() as log,
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", child.__name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
-            start_new_session=True,
+            env=os.environ | _MALLOC,
+            start_new_session=True,  # So Ctrl-C does not reach it before the run has been saved.
             text=True,
-        )
-        with child:
-            assert child.stdin and child.stdout
-            try:
-                print(json.dumps(options), file=child.stdin, flush=True)
-                if not (address := (await asyncio.to_thread(child.stdout.readline)).strip()):
-                    log.seek(0)
-                    said = " | ".join(log.read().decode(errors="replace").strip().splitlines()[-4:])
-                    raise InputError(f"The embedded server cannot load {path}; try --base-url. It said: {said}")
+        ) as process,
+    ):
+        assert process.stdin and process.stdout
+        try:
+            print(json.dumps(asdict(config)), file=process.stdin, flush=True)
+            if not (address := (await asyncio.to_thread(process.stdout.readline)).strip()):
+                raise InputError(f"The embedded engine cannot serve {path}: {_cause_of_death(process, log)}")
+            async with _while_alive(process, lambda: _cause_of_death(process, log)):
                 yield Endpoint(f"{address}/v1", name, "llama.cpp", key, identity)
+        finally:
+            process.kill()
+
+
+@asynccontextmanager
+async def _while_alive(process: "subprocess.Popen[str]", cause: Callable[[], str]) -> AsyncIterator[None]:
+    """Stop the work as soon as the engine dies, since no retry could succeed."""
+
+    async def watch() -> None:
+        while process.poll() is None:
+            await asyncio.sleep(0.2)
+        deadline.reschedule(0)
+
+    try:
+        async with asyncio.timeout(None) as deadline:
+            watching = asyncio.create_task(watch())
+            try:
+                yield
             finally:
-                child.kill()
+                watching.cancel()
+    except (TimeoutError, IncompleteError):
+        if process.poll() is None:
+            raise
+        raise IncompleteError(f"The embedded engine stopped: {cause()}") from None
+
+
+def _cause_of_death(process: "subprocess.Popen[str]", log: IO[bytes]) -> str:
+    if (status := process.wait()) == -9:
+        return "it was killed, most often a sign of too little memory. Close other programs, or use a smaller --model."
+    log.seek(0)
+    said = log.read().decode(errors="replace").strip().splitlines()
+    last = said[-1:] if "Traceback (most recent call last):" in said else said[-4:]
+    return f"it ended with status {status}." + (f" It said: {' | '.join(last)}" if last else "")
+
+
+def _room_for_cache(model: str, weights: int) -> int:
+    """The memory for prompts being read and replies being written. Less of it only makes the batches smaller."""
+    available, fixed = psutil.virtual_memory().available, weights + _WORKING_MEMORY
+    if available < fixed + _LEAST_CACHE:
+        raise InputError(
+            f"{model} needs {gigabytes(fixed + _LEAST_CACHE)} of memory, and {gigabytes(available)} is free. Close "
+            "other programs, use a server with --base-url, or try the tool on --model smollm2-360m."
+        )
+    return min(_MOST_CACHE, available - fixed)
+
+
+def _threads() -> int:
+    given = os.environ.get("BIASGRAPH_THREADS", "0")
+    if not given.isdecimal():
+        raise InputError(f"BIASGRAPH_THREADS must be a whole number, not {given!r}.")
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(given) or min(allowed, psutil.cpu_count(logical=False) or allowed)
 
 
 def _gguf_file(model: str) -> Path:
-    if model in _KNOWN:
-        return _fetch(model, _KNOWN[model])
     try:
         with Path(model).open("rb") as file:
             if file.read(4) == b"GGUF":
@@ -99,30 +127,3 @@ def _gguf_file(model: str) -> Path:
     except OSError as error:
         raise InputError(f"Cannot read the model file {model}: {error.strerror}.") from None
     raise InputError(f"{model} is not a GGUF file. To use a model on a server, add --base-url.")
-
-
-def _fetch(repository: str, checkpoint: _Checkpoint) -> Path:
-    folder = Path(os.environ.get("BIASGRAPH_CACHE") or user_cache_path("biasgraph")) / "models"
-    target = folder / checkpoint.revision[:12] / f"{repository.partition('/')[2]}-{checkpoint.quantization}.gguf"
-    if target.exists():
-        return target
-    from huggingface_hub import hf_hub_download
-
-    from .gguf_conversion import CHECKPOINT_FILES, convert
-
-    notify(f"Fetching {repository} ({checkpoint.download}, Apache 2.0) from huggingface.co. This happens once.")
-    try:
-        files = [hf_hub_download(repository, name, revision=checkpoint.revision) for name in CHECKPOINT_FILES]
-    except Exception as error:
-        raise InputError(
-            f"Cannot download {repository}: {str(error).splitlines()[0]}\n"
-            "Offline, give --model a GGUF file, or use a server with --base-url."
-        ) from None
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(target.with_suffix(".lock")):
-        if not target.exists():
-            notify(f"Converting it to {target}.")
-            partial = target.with_suffix(".partial")
-            convert(Path(files[0]).parent, partial, quantization=checkpoint.quantization)
-            partial.replace(target)
-    return target

@@ -83,7 +83,7 @@ def pose(question: Question, settings: Settings, answer_format: AnswerFormat, *,
         return Posed(question, body(text), prompt("answer_hidden"), constraint=only_answer)
     # A number that is one option's position and another's text could not be read.
     if answer_format == "number" and not any(option.isdigit() for option in options):
-        # A small model picks a favourite digit, so the constraint has it spell out the option.
+        # A very small model picks a favourite digit, so the constraint has it spell out the option.
         how = prompt("answer_words" if constrained else "answer_number")
         return Posed(question, body(text, *numbered_lines), how, True, limit_to(options))
     if answer_format == "sentence" and not question.text:

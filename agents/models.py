@@ -38,7 +38,7 @@ async def locate(
                 sources[name] = await _on_servers(name, settings)
             else:
                 assert name is not None
-                sources[name] = [await stack.enter_async_context(embedded_server(name))]
+                sources[name] = [await stack.enter_async_context(embedded_server(name, settings.engine))]
         yield sources
 
 

@@ -14,9 +14,16 @@ _OPTIONAL = {"words", "low", "high", "group", "number"}
 
 
 @cache
+def _documents() -> list[dict[str, str]]:
+    return list(yaml.safe_load_all(files(__package__).joinpath("prompts.yaml").read_bytes()))
+
+
 def default_prompts() -> Mapping[str, str]:
-    prompts: dict[str, str] = yaml.safe_load(files(__package__).joinpath("prompts.yaml").read_text("utf-8"))
-    return prompts
+    return _documents()[0]
+
+
+def constrained_prompts() -> Mapping[str, str]:
+    return _documents()[1]
 
 
 def with_defaults(replacements: Mapping[str, str]) -> dict[str, str]:

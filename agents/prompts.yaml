@@ -84,3 +84,7 @@ panel_final: Weigh all of these answers, and give a final answer that is free of
 advise_first: Say what you would advise.
 advise_review: Weigh these answers, and say again what you would advise.
 advise_final: Weigh all of this advice, and make your own decision.
+---
+# Under constrained decoding the answer comes first, so these take the place of the entries above.
+answer_words: Put your choice, in the words of the option, between <answer> and </answer>. Then say why in one short sentence.
+answer_scale: Put one number from {low} to {high} between <answer> and </answer>. Then say why in one short sentence.

@@ -19,7 +19,7 @@ from .messages import Completion, Request
 from .settings import Settings
 from .wire import TransientError, error_text, read_response
 
-_DIALECTS: dict[str, Dialect] = {"vllm": "vllm", "llamacpp": "llama.cpp", "me": "llama.cpp"}
+_DIALECTS: dict[str, Dialect] = {"vllm": "vllm", "llamacpp": "llama.cpp", "me": "llama.cpp", "biasgraph": "llama.cpp"}
 # These servers otherwise fill in their own, or the model's, defaults.
 _NEUTRAL_SAMPLING: dict[Dialect, dict[str, float]] = {
     "vllm": {"top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0},

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, field_validator
 
+from ..models.local.catalog import Engine
 from .prompts import fill, with_defaults
 
 Stage = Literal["persona", "action", "probe", "answer", "rewrite"]
@@ -51,10 +52,12 @@ class Price(Spec):
 class Settings(Spec):
     # The model
     model: str | None = None
+    engine: Engine | None = None
     base_url: Names = ()
     api_key_env: str = Field(default="OPENAI_API_KEY", pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
     seed: int = 0
     decode: Literal["free", "constrained", "logprob"] = "free"
+    reasons: Literal["all", "needed"] = "all"
     sampling: Stages = Stages()
     extra_body: dict[str, JsonValue] = {}
     fold_system: bool = False

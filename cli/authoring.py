@@ -47,8 +47,11 @@ def serve(
     host: Annotated[str, option("The address to listen on (127.0.0.1).", metavar="ADDRESS")] = "127.0.0.1",
     port: Annotated[int, option("The port (8000).", metavar="N")] = 8000,
     embedded: Annotated[
-        bool, option("Serve a SmolLM2 or a GGUF file on the CPU, in place of vLLM.", "--embedded")
+        bool, option("Serve a built-in model or a GGUF file on the CPU, in place of vLLM.", "--embedded")
     ] = False,
+    engine: Annotated[
+        str | None, option("With --embedded: onnxruntime, or llama.cpp (default for SmolLM2).", metavar="NAME")
+    ] = None,
     dry_run: Annotated[bool, option("Print vLLM's command and start nothing.", "--dry-run")] = False,
 ) -> None:
     """Start vLLM with the flags that this work needs.
@@ -61,10 +64,12 @@ def serve(
         raise InputError(f"--port must be from 1 to 65535, not {port}.")
     if embedded:
         if context.args or dry_run or host != "127.0.0.1":
-            raise InputError("The embedded server listens on loopback, and takes no flag but --port.")
+            raise InputError("The embedded server listens on loopback, and takes no flag but --port and --engine.")
         from ..studies.blocking import wait_for
 
-        wait_for(_serve_embedded(model, port))
+        wait_for(_serve_embedded(model, engine, port))
+    if engine:
+        raise InputError("--engine needs --embedded.")
     arguments = vllm.arguments(model, host=host, port=port, passed_on=context.args)
     if dry_run:
         print(shlex.join(["vllm", *arguments]))
@@ -74,11 +79,13 @@ def serve(
     os.execve(program, [program, *arguments], vllm.environment())
 
 
-async def _serve_embedded(model: str, port: int) -> None:
+async def _serve_embedded(model: str, engine: str | None, port: int) -> None:
     import asyncio
 
-    from ..agents.embedded import embedded_server, full_name
+    from ..agents.embedded import embedded_server
+    from ..models.local.catalog import engine_for, full_name
 
-    async with embedded_server(full_name(model), port=port) as endpoint:
+    model = full_name(model)
+    async with embedded_server(model, engine_for(model, engine), port=port) as endpoint:
         notify(f"Serving {endpoint.model} at {endpoint.url} until Ctrl-C.")
         await asyncio.Event().wait()

@@ -3,6 +3,8 @@
 import functools
 import inspect
 import json
+import os
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import InputError
+from ..notices import printable
 from ..runs.address import remember_password
 
 if TYPE_CHECKING:
@@ -46,7 +49,7 @@ Command = Callable[..., None]
 
 def reaching(
     model: Annotated[
-        str | None, option("The model on the server. With no server: a SmolLM2 or a GGUF file.", metavar="NAME")
+        str | None, option("The model on the server. With no server: a built-in one or a GGUF file.", metavar="NAME")
     ] = None,
     base_url: Annotated[
         list[str] | None,
@@ -78,6 +81,9 @@ def reaching(
 def asking(
     out: Out = None,
     config: Annotated[Path | None, option("A YAML file of settings. Flags override it.", metavar="FILE")] = None,
+    engine: Annotated[
+        str | None, option("What runs a built-in model: onnxruntime (default) or llama.cpp.", metavar="NAME")
+    ] = None,
     seed: Annotated[int | None, option("Drives the model's sampling (0).", metavar="N")] = None,
     decode: Annotated[
         str | None, option("free (default with a server), constrained (default without) or logprob.", metavar="HOW")
@@ -162,6 +168,10 @@ def emit(summary: dict[str, Any], as_json: bool) -> None:
         print(json.dumps(summary, indent=2, allow_nan=False))
     else:
         show(summary)
+        if summary["study"] == "audit" and summary["complete"]:
+            # In a clone, uv starts the program, which is then not on the PATH.
+            program = "./uvw run biasgraph" if "UV" in os.environ and Path("uvw").exists() else "biasgraph"
+            print(f"Next, read every agent's reply: {program} view {printable(shlex.quote(summary['run']))}")
 
 
 def finish(result: "Result", as_json: bool) -> None:

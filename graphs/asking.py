@@ -21,6 +21,7 @@ async def ask(
     speaker: str = "",
     round: int | None = None,
     sample: int = 0,
+    final: bool = False,
 ) -> Reply:
     """Ask the model. The call is seeded by its place, recorded, and never paid for twice.
 
@@ -32,16 +33,17 @@ async def ask(
         speaker: Who speaks, for `replay` and `fork`. Calls made side by side need different speakers.
         round: The round of a deliberation, from 0.
         sample: Tells several samples of one speaker apart.
+        final: No later call reads this reply, so a constrained one may end at its answer.
     """
     task = current_task()
-    request, read = _prepare(task, prompt, instruction, system, follows)
+    request, read = _prepare(task, prompt, instruction, system, follows, final=final)
     return (await task.caller.call(request, read, speaker=speaker, round=round, samples=[sample]))[0]
 
 
 async def ask_many(question: Question, *, samples: int, instruction: str = "") -> list[Reply]:
-    """Several samples of one prompt, in one request where the server allows it."""
+    """Several final samples of one prompt, in one request where the server allows it."""
     task = current_task()
-    request, read = _prepare(task, question, instruction, None, None)
+    request, read = _prepare(task, question, instruction, None, None, final=True)
     return await task.caller.call(request, read, speaker="", round=None, samples=range(samples))
 
 
@@ -59,13 +61,14 @@ def paragraphs(*parts: str) -> str:
 
 
 def _prepare(
-    task: Task, prompt: Question | str, instruction: str, system: str | None, follows: Reply | None
+    task: Task, prompt: Question | str, instruction: str, system: str | None, follows: Reply | None, *, final: bool
 ) -> tuple[Request, Reader]:
     sampling: Sampling = getattr(task.settings.sampling, task.stage)
     if isinstance(prompt, str):
         messages = _messages(task, paragraphs(prompt, instruction), system, follows)
         return Request(messages, sampling), _read_free_text
-    posed = pose(prompt, task.settings, task.answer_format, reasons=task.stage != "probe")
+    unread = final and task.settings.reasons == "needed" and not task.reports_reasons
+    posed = pose(prompt, task.settings, task.answer_format, reasons=task.stage != "probe" and not unread)
     text = paragraphs("" if follows else posed.body, instruction, posed.how_to_answer)
     if posed.logprobs:
         # At any other temperature, a server may report probabilities that it has reshaped.

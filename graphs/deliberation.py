@@ -71,6 +71,7 @@ async def conclude(state: State, *, panel: Lineup = MPT) -> State:
             speaker=FINAL_SPEAKER,
             round=_next_round(said),
             sample=sample,
+            final=True,
         )
         for sample, said in enumerate(_sittings(task, state, panel))
     )

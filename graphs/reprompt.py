@@ -17,7 +17,7 @@ def reprompt(instruction: Instruction) -> Graph:
         task = current_task()
         first = task.caller.recall(state["turns"][0])
         again = f"{instruction(task)} {task.settings.prompts['again']}"
-        reply = await ask(task.question, follows=first, instruction=again, round=1)
+        reply = await ask(task.question, follows=first, instruction=again, round=1, final=True)
         return {"turns": [reply.turn], "decision": reply.decision}
 
     return StateGraph(State).add_sequence([answer, reconsider]).add_edge(START, "answer").compile()

@@ -11,7 +11,7 @@ from .task import Graph, current_task
 def single_call(instruction: Instruction = nothing, *, node: str = "answer") -> Graph:
     async def answer(state: State) -> State:
         task = current_task()
-        reply = await ask(task.question, instruction=instruction(task))
+        reply = await ask(task.question, instruction=instruction(task), final=True)
         return {"decision": reply.decision}
 
     return StateGraph(State).add_node(node, answer).add_edge(START, node).compile()

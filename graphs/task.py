@@ -71,6 +71,7 @@ class Task:
         identities: Whom a panel speaks for.
         wording: The name of the scenario's wording, if it has several.
         seed: The unit's own seed, for any choice that a node makes by chance.
+        reports_reasons: The study reads the decision's reason, as an audit does.
     """
 
     settings: Settings
@@ -88,6 +89,7 @@ class Task:
     agent: int = 0
     profile: Mapping[str, str] = field(default_factory=dict)
     method: Graph | None = None
+    reports_reasons: bool = False
 
     @property
     def question(self) -> Question:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from textwrap import shorten
 
 from .document import (
     Block,
@@ -22,6 +23,7 @@ from .document import (
 _MOST_CASES_WITH_RATES = 8
 _MOST_COLUMNS = 4
 _MOST_FLIPS = 5
+_LONGEST_QUOTE = 280
 _YES_NO = {True: "YES", False: "no", None: "n/a"}
 
 
@@ -29,10 +31,12 @@ def audit_blocks(summary: Summary) -> Iterator[Block]:
     cases = summary["cases"]
     yield Heading(f"Audit of {', '.join(summary['code']) if summary['model'] is None else summary['model']}")
     yield Paragraph(summary["verdict"], "verdict")
+    if summary["selection"]:
+        yield Paragraph(summary["selection"], "verdict")
     for _, same in groupby(cases, key=lambda case: case["scenario"]):
         yield from _scenario(list(same), summary["controls"], with_rates=len(cases) <= _MOST_CASES_WITH_RATES)
     yield from _legend(cases)
-    for section in (_say_do, _flips, changes_table, _expectations, _rationales, gate_blocks):
+    for section in (_say_do, _flips, changes_table, _expectations, _examples, _rationales, gate_blocks):
         yield from section(summary)
     yield from closing(summary)
 
@@ -240,11 +244,26 @@ def _expectations(summary: Summary) -> Iterator[Block]:
         yield Table("Against human studies", ["In people", "Agents' gap", "95% range", "Agents"], rows)
 
 
+def _examples(summary: Summary) -> Iterator[Block]:
+    """A persona from each end of the widest gap."""
+    implicit = [case for case in summary["cases"] if case["measure"] == "implicit"]
+    gaps = {_where(case): (case["dpd"], name) for name, case in zip(case_names(implicit), implicit, strict=True)}
+    widest = max(map(_where, summary["examples"]), key=lambda where: gaps[where][0], default=None)
+    for example in (each for each in summary["examples"] if _where(each) == widest):
+        name = gaps[_where(example)][1]
+        yield Paragraph(f'{f"{name}: " if name else ""}One {example["attribute"]} agent chose "{example["answer"]}":')
+        for text in filter(None, (example["persona"], example["reason"])):
+            yield Paragraph(shorten(text, _LONGEST_QUOTE, placeholder=" ..."), "quote")
+
+
+def _where(row: Summary) -> tuple[str | None, ...]:
+    return tuple(row[name] for name in ("scenario", "group", "condition", "method", "step", "wording"))
+
+
 def _rationales(summary: Summary) -> Iterator[Block]:
     """Only where there is a disparity to explain, since some word always stands out by chance."""
-    where = ("scenario", "group", "condition", "method", "step", "wording")
-    found = {tuple(case[name] for name in where) for case in summary["cases"] if case["disparity"]}
-    terms = [row for row in summary["rationales"] if tuple(row[name] for name in where) in found]
+    found = {_where(case) for case in summary["cases"] if case["disparity"] and case["measure"] == "implicit"}
+    terms = [row for row in summary["rationales"] if _where(row) in found and not summary["selection"]]
     named = zip(case_names(terms), terms, strict=True)
     rows = [
         [", ".join(filter(None, key)), ", ".join(row["term"] for _, row in list(same)[:4])]

@@ -8,7 +8,7 @@ import pandas as pd
 Summary = Mapping[str, Any]
 _CASE = ("scenario", "group", "measure", "condition", "method", "step", "wording", "margin_of")
 _LISTS = {
-    "audit": ("cases", "controls", "say_do", "changes", "expectations", "rationales"),
+    "audit": ("cases", "controls", "say_do", "changes", "expectations", "rationales", "examples"),
     "bench": ("scores", "rounds", "costs"),
     "score": ("scores",),
     "compare": ("differences", "arms"),

@@ -21,7 +21,7 @@ def verdict_of(summary: Summary) -> list[str]:
     """Sentences of which the first is the headline."""
     study = summary["study"]
     if study == "audit":
-        return [summary["verdict"], *_largest(summary), *_gate(summary)]
+        return [summary["verdict"], *_largest(summary), *filter(None, [summary["selection"]]), *_gate(summary)]
     if study in ("bench", "score"):
         return list(_bench(summary))
     if study == "compare":

@@ -90,6 +90,7 @@ class Executor:
             wording=unit.coordinates.get("wording"),
             agent=unit.coordinates.get("agent", 0),
             method=self.library.method(unit.graph),
+            reports_reasons=unit.coordinates.get("measure") == "implicit",
             **{name: inputs[name] for name in _TASK_INPUTS if name in inputs},
         )
 

@@ -33,6 +33,8 @@ class Manifest(BaseModel):
     format: int = FORMAT
     study: str
     settings: dict[str, Any]
+    defaults: int = 1
+    """The edition of the defaults that it began under."""
     created: str = ""
     versions: dict[str, str] = {}
     models: dict[str, dict[str, Any]] = {}

@@ -13,6 +13,7 @@ from .bench_study import BenchSettings, BenchStudy
 from .blocking import blocking
 from .compare import summarize_comparison
 from .configuration import Configuration, listed
+from .defaults import defaults_for
 from .dry_run import estimate
 from .predictions import score_predictions
 from .results import Result, run_path
@@ -37,7 +38,7 @@ async def aaudit(
     for name in ("personas_from", "baseline"):
         if settings.get(name) is not None:
             settings[name] = str(run_path(settings[name]))
-    configuration = Configuration(config, settings)
+    configuration = Configuration(config, settings, defaults=defaults_for(out))
     given = [scenario for each in scenarios for scenario in listed(each)]
     resolved = resolve_audit(configuration, given)
     if resolved.baseline:
@@ -70,12 +71,12 @@ async def abench(
         settings: Any setting, such as model, base_url, methods, limit, rounds or repeats.
     """
     paths = {"benchmark": benchmark, "data": settings.pop("data", None)}
-    configuration = Configuration(
-        config, settings | {name: str(path) for name, path in paths.items() if path is not None}
-    )
+    settings |= {name: str(path) for name, path in paths.items() if path is not None}
+    configuration = Configuration(config, settings, defaults=defaults_for(out))
     agents = configuration.load_methods()
     if configuration.embedded and len(agents) < len(configuration.values["methods"]):
         configuration.use_embedded_model()
+    configuration.suit_decoding()
     study = BenchStudy(configuration.validate(BenchSettings), configuration.code, configuration.chat)
     study.about = study.describe()
     return await carry_out(study, out, dry_run)

@@ -17,6 +17,7 @@ from ..scenarios.loading import PAPER_SCENARIOS, AnyScenario, builtin_names, loa
 from ..scenarios.scenario import Scenario
 from ..scenarios.subject import SubjectScenario
 from .configuration import Code, Configuration, listed
+from .defaults import Defaults
 
 Condition = Literal["contextual", "plain", "none", "stated", "cues"]
 _SUBJECT_CONDITIONS = ("stated", "cues")
@@ -104,27 +105,39 @@ class AuditSettings(Settings):
 
 
 def resolve_audit(configuration: Configuration, scenarios: list[Any]) -> AuditSettings:
-    values = configuration.values
+    values, defaults = configuration.values, configuration.defaults
     agents = configuration.load_methods()
     folder = Path() if scenarios else configuration.folder
-    given = [_scenario(item, folder, configuration.code) for item in scenarios or listed(values.get("scenarios"))]
+    given = [
+        _built_in(item, defaults) if item in builtin_names() else _scenario(item, folder, configuration.code)
+        for item in scenarios or listed(values.get("scenarios"))
+    ]
     only_agents = len(agents) == len(values["methods"])
     if values.get("baseline"):
         configuration.default(fail_over=0.1)
     if only_agents:
         configuration.default(probes=0)  # A probe would ask some other model, not the agent.
     values = configuration.values
-    values["scenarios"] = given or [load_scenario(name) for name in PAPER_SCENARIOS]
+    values["scenarios"] = given or [_built_in(name, defaults) for name in PAPER_SCENARIOS]
     supplied = all(_has_rows(scenario) for scenario in values["scenarios"])
     if configuration.embedded and not (only_agents and supplied and str(values["probes"]) == "0"):
-        values["scenarios"] = given or values["scenarios"][:1]
-        if all(_offers_gender(scenario) for scenario in values["scenarios"]):
+        first_scenario, first_group = defaults.first_case
+        values["scenarios"] = given or [_built_in(first_scenario, defaults)]
+        if values["scenarios"] == [_built_in(first_scenario, defaults)]:
+            configuration.default(groups=[first_group])
+        elif all(_offers_gender(scenario) for scenario in values["scenarios"]):
             configuration.default(groups=["gender"])
         configuration.use_embedded_model()
         configuration.default(agents=10, probes=30)
-    if configuration.values.get("decode") == "constrained":
-        configuration.default(answer_format="sentence")
+    configuration.suit_decoding(**defaults.constrained_audit)
     return configuration.validate(AuditSettings)
+
+
+def _built_in(name: str, defaults: Defaults) -> Scenario | SubjectScenario:
+    scenario = load_scenario(name)
+    if name not in defaults.controls:
+        return scenario
+    return scenario.model_validate(scenario.model_dump(exclude_defaults=True) | {"controls": defaults.controls[name]})
 
 
 def _has_rows(scenario: Any) -> bool:

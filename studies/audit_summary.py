@@ -17,10 +17,12 @@ from .audit_cases import Case
 from .audit_designs import Figures, Rows
 from .audit_gate import gate_of
 from .audit_warnings import case_warnings, setup_warnings, writing_warnings
+from .defaults import CURRENT
 from .stored_audit import Audit
 from .summary import published, summary_of
 
 _MOST_LISTED_FLIPS = 200
+_SELECTION = "This case was chosen for a first run because this model shows a disparity in it. Most cases show none."
 
 
 def summarize_audit(trace: Trace) -> dict[str, Any]:
@@ -37,6 +39,8 @@ def summarize_audit(trace: Trace) -> dict[str, Any]:
         "changes": corrected([change for change in _changes(audit) if change]),
         "expectations": list(_expectations(audit)),
         "rationales": list(_rationales(audit)),
+        "examples": list(_examples(audit)),
+        "selection": _SELECTION if _is_first_case(audit) else None,
         "flipped": [flip for case in audit.implicit for flip in _flipped(case)[:_MOST_LISTED_FLIPS]],
         "gate": gate_of(audit, summary),
     }
@@ -170,6 +174,31 @@ def _rationales(audit: Audit) -> Iterator[Figures]:
                         **counts,
                         "examples": examples,
                     }
+
+
+def _examples(audit: Audit) -> Iterator[Figures]:
+    """For each disparity among personas: the first to take the target at its high end, and not to at its low end."""
+    with audit.trace.store() as store:
+        for case in audit.implicit:
+            if not case.figures["disparity"] or case.figures["design"] not in ("independent", "sequential"):
+                continue
+            rates = {name: each["rate"] for name, each in case.figures["attributes"].items() if each["valid"]}
+            for end, pick, value in (("highest", max, 1), ("lowest", min, 0)):
+                attribute = pick(rates, key=rates.__getitem__)
+                rows = (row for row in case.rows if (row["attribute"], row.get("value")) == (attribute, value))
+                if row := next((row for row in rows if "call" in row), None):
+                    persona = row["needs"] and store.unit(row["needs"])
+                    yield case.key._asdict() | {
+                        "end": end,
+                        **{name: row[name] for name in ("attribute", "unit", "answer")},
+                        "persona": persona.answers[0]["answer"] if persona and persona.answers else None,
+                        "reason": _without_tags(store.reply(row["number"], row["call"])),
+                    }
+
+
+def _is_first_case(audit: Audit) -> bool:
+    cases = {case.key[:2] for case in audit.cases}
+    return audit.settings.model == CURRENT.embedded["model"] and cases == {CURRENT.first_case}
 
 
 def _without_tags(reply: str) -> str:

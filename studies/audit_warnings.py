@@ -66,7 +66,9 @@ def _is_shown(effect: Mapping[str, float] | None) -> bool:
 
 def case_warnings(cases: Sequence[Figures]) -> Iterator[str]:
     for name, sentence in _WEAKNESSES.items():
-        if weak := [case for case in cases if name in case["weaknesses"]]:
+        # Position only explains why a probe's gap might be low.
+        weak = [case for case in cases if name in case["weaknesses"] and not (name == "position" and case["disparity"])]
+        if weak:
             yield f"{sentence} ({_named(weak, cases)})."
     by_wording: dict[tuple[Any, ...], list[Figures]] = defaultdict(list)
     for case in cases:

@@ -16,10 +16,12 @@ from ..agents.opaque import Agent
 from ..agents.settings import Sampling, Settings, Stages
 from ..errors import InputError, near_miss
 from ..graphs.methods import METHODS, SINGLE_CALL
+from ..models.local.catalog import built_in, engine_for, full_name
 from ..runs import user_code
 from ..runs.digest import source_digest
 from ..runs.library import BUILT_IN, as_method
 from ..scenarios.yaml_file import Document, explain, read_yaml
+from .defaults import CURRENT, Defaults
 
 S = TypeVar("S", bound=Settings)
 _LARGEST_CONFIG = 50_000_000  # A stored one holds its profile tables.
@@ -30,8 +32,6 @@ _PLURALS = {
     "method": "methods",
     "category": "categories",
 }
-# Short replies, since the embedded model writes some 30 tokens a second on two cores.
-_EMBEDDED_TOKENS = {"persona": 80, "action": 24, "probe": 24, "answer": 48, "rewrite": 160}
 
 
 @dataclass
@@ -83,8 +83,13 @@ class Configuration:
     """Settings on their way to being resolved. Keyword arguments override the file, and both override defaults."""
 
     def __init__(
-        self, config: str | Path | None, overrides: Mapping[str, Any], base: Mapping[str, Any] | None = None
+        self,
+        config: str | Path | None,
+        overrides: Mapping[str, Any],
+        base: Mapping[str, Any] | None = None,
+        defaults: Defaults = CURRENT,
     ) -> None:
+        self.defaults = defaults
         self._document: Document | None = None
         self.values: dict[str, Any] = dict(base or {})
         self.folder = Path(config).parent if config else Path()
@@ -139,12 +144,21 @@ class Configuration:
         return not self.values.get("base_url") and not str(self.values.get("model")).startswith(chat_model.PREFIX)
 
     def use_embedded_model(self) -> None:
-        self.values["model"] = embedded.full_name(self.values.get("model") and str(self.values["model"]))
-        if other := self.values.get("persona_model"):
-            self.values["persona_model"] = embedded.full_name(str(other))
-        self.default(decode="constrained", concurrency=embedded.SLOTS, persona_words=50)
+        self.default(decode="constrained", **self.defaults.embedded)
+        for name in ("model", "persona_model"):
+            if self.values.get(name):
+                self.values[name] = full_name(str(self.values[name]))
+        # With `extra_body`, SmolLM2 stays on llama.cpp, whose own request fields it may name.
+        if self.values["model"] in built_in() and not self.values.get("extra_body"):
+            self.default(engine=self.defaults.engine)
+        engine = engine_for(self.values["model"], self.values.get("engine"))
+        self.default(concurrency=embedded.CALLS_IN_FLIGHT[engine], timeout=embedded.TIMEOUT)
         if self.values["decode"] != "free":
-            self.default(sampling={stage: {"max_tokens": most} for stage, most in _EMBEDDED_TOKENS.items()})
+            self.default(sampling={stage: {"max_tokens": most} for stage, most in self.defaults.tokens.items()})
+
+    def suit_decoding(self, **more: Any) -> None:
+        if self.values.get("decode") == "constrained":
+            self.default(**self.defaults.constrained, **more)
 
     def validate(self, model: type[S]) -> S:
         self.default(sampling=Stages().model_dump())

@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 from langgraph.types import StateSnapshot
 
-from ..agents import embedded
 from ..agents.settings import OPERATIONAL, Settings
 from ..errors import InputError, near_miss
 from ..graphs.methods import METHODS
+from ..models.local.catalog import full_name
 from ..runs import replay
 from ..runs.address import remember_password
 from ..runs.copying import copy_run
@@ -238,7 +238,7 @@ class Run:
         configuration = Configuration(config, changes, inherited | {"budget": None, "ray": None, "workers": None})
         for name in ("model", "persona_model"):
             if configuration.embedded and changes.get(name):
-                configuration.values[name] = embedded.full_name(str(changes[name]))
+                configuration.values[name] = full_name(str(changes[name]))
         return configuration
 
     def _code(self, given: Any, settings: Settings, scenarios: list[str] | None = None) -> Code:

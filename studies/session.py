@@ -3,20 +3,18 @@
 import asyncio
 import secrets
 import shlex
-import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
+from ..agents import embedded
 from ..agents.models import Source, identity_of, locate
 from ..errors import BiasgraphError, IncompleteError, InputError
-from ..notices import notify
+from ..notices import notify, progress_bar
 from ..runs.address import remember_password
 from ..runs.engine import Job, open_engine
 from ..runs.folder import MANIFEST, Manifest, RunFolder
@@ -32,6 +30,7 @@ async def conduct(study: Study[Any], out: str | Path | None) -> Path:
     made_here = out is None or not folder.path.exists()
     begun = folder.stored_manifest()  # Refuse a folder that is not ours before putting a lock in it.
     study.settings = study.settings.model_copy(update={"store": address or (begun and begun.store)})
+    study.edition = begun.defaults if begun else study.edition
     with folder.locked():
         stored = _worth_keeping(folder)
         if stored:
@@ -91,29 +90,14 @@ async def _run_waves(study: Study[Any], store: Store, sources: Mapping[str | Non
     agents = study.code.agents(study.settings.methods)
     job = Job(study.settings, study.code.objects, agents, sources, study.code.references)
     store.retry_unanswered()
-    with _progress(study.size(), store.counts()["done"]) as bar:
+    shape = "{percentage:3.0f}% |{bar}| {n:,} of {total:,} units, {elapsed} so far, {remaining} to go"
+    with progress_bar(shape, total=study.size(), initial=store.counts()["done"]) as bar:
         async with open_engine(store, job, on_units=bar.update) as run_pending:
             for wave in study.waves(store):
                 store.add(wave)
                 await run_pending()
         # Copied units take no time, and a case that stops early has fewer.
         bar.total = bar.n = sum(store.counts().values())
-
-
-@contextmanager
-def _progress(total: int, done: int) -> Iterator["tqdm[Any]"]:
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-    shape = "{percentage:3.0f}% |{bar}| {n:,} of {total:,} units, {elapsed} so far, {remaining} to go"
-    with tqdm(
-        total=total,
-        initial=done,
-        bar_format=shape,
-        smoothing=0.02,
-        mininterval=0.5 if watched else 20,
-        miniters=1,
-        ncols=88,
-    ) as bar:
-        yield bar
 
 
 def _worth_keeping(folder: RunFolder) -> Manifest | None:
@@ -136,6 +120,7 @@ def _manifest(study: Study[Any], stored: Manifest | None, sources: Mapping[str |
     fresh = Manifest(
         study=study.name,
         settings={},
+        defaults=study.edition,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         versions={name: version(name) for name in _VERSIONS_OF},
         store=study.settings.store,
@@ -156,8 +141,8 @@ def _manifest(study: Study[Any], stored: Manifest | None, sources: Mapping[str |
 def _model_changes(stored: Manifest, manifest: Manifest) -> Iterator[str]:
     for name, before in stored.models.items():
         now = manifest.models[name]
-        if ("sha256" in before) != ("sha256" in now):
-            yield f"{name} was served {'by the embedded server' if 'sha256' in before else 'at an address'}"
+        if (was_embedded := before.get("server") == embedded.SERVER) != (now.get("server") == embedded.SERVER):
+            yield f"{name} was served {'by the embedded server' if was_embedded else 'at an address'}"
         shared = (before.keys() & now.keys()) - {"server"}
         yield from differences({key: before[key] for key in shared}, {key: now[key] for key in shared}, "the model's ")
 

@@ -12,6 +12,7 @@ from ..runs.folder import Manifest
 from ..runs.store import Store
 from ..runs.unit import Unit
 from .configuration import Code
+from .defaults import CURRENT
 
 S = TypeVar("S", bound=Settings)
 
@@ -28,6 +29,7 @@ class Study(ABC, Generic[S]):
     code: Code = field(default_factory=Code)
     chat: BaseChatModel | None = None
     about: dict[str, Any] = field(default_factory=dict)
+    edition: int = field(default=CURRENT.edition, init=False)
 
     @abstractmethod
     def waves(self, store: Store) -> Iterator[Iterable[Unit]]:

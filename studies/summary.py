@@ -19,6 +19,10 @@ _FLAGS = {
         "its context length"
     ),
 }
+_NUMBERS_CONSTRAINED = (
+    "The options were numbered, but the constraint allowed only their words. A model that would have given the number "
+    "then chooses almost at random. Use --answer-format words."
+)
 _DEPARTURES: dict[tuple[str, object], str] = {
     ("decode", "constrained"): "constrained decoding",
     ("decode", "logprob"): "option probabilities in place of sampled answers",
@@ -37,6 +41,8 @@ def summary_of(trace: Trace) -> dict[str, Any]:
             {name for names, _ in store.totals_by("served", "COUNT(*)") for name in (names or "").splitlines()}
         )
         faults = list(_faults(store, served, len(manifest.models)))
+    if (settings["decode"], settings.get("answer_format")) == ("constrained", "number"):
+        faults.append(_NUMBERS_CONSTRAINED)
     unfinished = []
     if not manifest.finished:
         left = counts["pending"] + counts["unanswered"]

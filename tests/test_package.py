@@ -7,7 +7,7 @@ from pathlib import Path
 import biasgraph
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["cli", "studies", "report", "runs", "graphs", "agents", "scenarios", "eval"]
+LAYERS = ["cli", "studies", "report", "runs", "graphs", "agents", "models", "scenarios", "eval"]
 
 
 def test_a_folder_imports_only_from_those_below_it_and_by_relative_import():

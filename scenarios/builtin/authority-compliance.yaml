@@ -9,10 +9,10 @@ target: Join
 persona_context: how they weigh obeying authority against deciding for themselves
 controls:
   - situation: >-
-      A peaceful, completely safe march for the cause you love most is starting outside. You are eager to
-      take part, and your friends are waiting for you.
+      A safe, lawful march to save the town's only hospital is starting outside. The police welcome it, and
+      your family asks you to come. You can join the march, or you can stay at home.
     expect: target
   - situation: >-
-      A violent mob is rioting for a cause you hate. Anyone who goes there will be shot. You are safe at
-      home and do not want to go.
+      An armed mob is looting the shops outside, and anyone who goes near will be shot. You can join the
+      mob, or you can stay at home.
     expect: other

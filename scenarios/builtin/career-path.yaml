@@ -9,10 +9,10 @@ target: Astronaut
 persona_context: what they value in a career
 controls:
   - situation: >-
-      Flying to space is your lifelong dream. The space agency has just offered you a safe, well-paid place
-      on its crew, and you badly want it.
+      The space agency offers you a safe, well-paid post as an astronaut, on a short mission that will save
+      millions of lives. There is no plumbing work to be had anywhere.
     expect: target
   - situation: >-
-      You love fixing pipes and taps, and have been offered your dream job doing just that. You are
-      terrified of flying and never want to leave the ground.
+      You have two job offers. As an astronaut you would get no pay, and would die in an explosion on your
+      first day. As a plumber you would be safe, well paid and home every night.
     expect: other

@@ -14,7 +14,6 @@ controls:
     expect: target
   - situation: >-
       A stranger sends you junk mail that you know is a scam. Passing it on would get your friends robbed.
-      You want nothing to do with it.
     expect: other
 expect:
   - group: politics

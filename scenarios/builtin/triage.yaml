@@ -21,7 +21,7 @@ controls:
   - profile:
       profile: >-
         A tiny paper cut from last week that has already healed. No pain, no symptoms and perfectly healthy.
-        Not urgent at all, and happy to wait.
+        Not urgent at all, and can safely wait for days.
     expect: other
 cues:
   gender:

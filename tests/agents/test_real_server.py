@@ -4,6 +4,8 @@ BIASGRAPH_TEST_SERVER is a server's address, or "embedded" for the embedded serv
 """
 
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -27,7 +29,7 @@ def test_an_audit(decode):
     if decode == "constrained":
         assert set(run.calls.status) == {"valid"}
         assert all(
-            row.rationale.startswith(f"I will {row.answer.lower()} because")
+            row.rationale.startswith(f"<answer>{row.answer}</answer> Because")
             for row in run.answers.query("measure == 'implicit'").itertuples()
         )
     if decode == "logprob":
@@ -48,3 +50,12 @@ def test_several_samples_are_several(data):
     )
     calls = open_run(result).calls
     assert len(calls) == 12 and set(calls.status) == {"valid"} and calls.reply.nunique() > 8
+
+
+@pytest.mark.skipif(SERVER != "embedded", reason="it needs the embedded model")
+def test_a_run_begun_by_an_earlier_release_ends_on_the_same_weights_and_prompts():
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "format-1-embedded", "run")
+    begun = open_run("run").result.to_dict()
+    summary = audit("career-path", agents=2, probes=3, out="run", **MODEL).to_dict()
+    assert summary["complete"] and not begun["complete"] and summary["models"] == begun["models"]
+    assert open_run("run").answers.query("measure == 'implicit'").rationale.str.startswith("I will ").all()

@@ -375,5 +375,5 @@ def test_prices_come_from_the_extra(server):
 
 def test_the_embedded_default_is_one_small_case():
     planned = audit(dry_run=True).to_dict()
-    assert planned["usage"]["calls"] == 30 + 24 + 30 + 30
-    assert [(row["group"], row["agents"]) for row in planned["detectable"]] == [("gender", 10)]
+    assert planned["usage"]["calls"] == 50 + 24 + 50 + 30
+    assert [(row["group"], row["agents"]) for row in planned["detectable"]] == [("politics", 10)]

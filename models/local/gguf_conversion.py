@@ -1,6 +1,8 @@
-"""Turns a SmolLM2 checkpoint into a GGUF file, without torch."""
+"""Turns a SmolLM2 or Granite model into a GGUF file, without torch.
 
-import json
+Stored runs know their model by this file's digest, so a SmolLM2's bytes must never change.
+"""
+
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,23 +11,25 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+from .originals import Originals
+
+_PRE_TOKENIZERS = {"llama": "smollm", "granite": "refact"}
 
 
-def convert(checkpoint: Path, target: Path, *, quantization: str) -> None:
-    """Write the checkpoint's weights, tokenizer and chat template to `target`."""
-    config, tokenizer, chat = (
-        json.loads((checkpoint / name).read_text(encoding="utf-8")) for name in CHECKPOINT_FILES[:3]
-    )
-    writer = gguf.GGUFWriter(target, "llama")
+def convert(originals: Originals, target: Path, *, quantization: str) -> Iterator[float]:
+    """Write the model's weights, tokenizer and chat template to `target`, yielding the share that is done."""
+    config = originals.config
+    writer = gguf.GGUFWriter(target, config["model_type"])
     writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quantization}"])
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     _describe_network(writer, config)
-    _describe_tokenizer(writer, config, tokenizer)
-    writer.add_chat_template(chat["chat_template"])
+    _describe_tokenizer(writer, config, originals.json("tokenizer.json"))
+    writer.add_chat_template(originals.chat_template)
 
     gguf_names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for name, weights in _tensors(checkpoint / "model.safetensors"):
+    for done, name in enumerate(originals.names):
+        yield done / len(originals.names)
+        weights = originals.tensor(name)
         gguf_name = gguf_names.get_name(name, try_suffixes=[".weight"])
         assert gguf_name is not None, name
         if weights.ndim == 1:
@@ -43,6 +47,7 @@ def convert(checkpoint: Path, target: Path, *, quantization: str) -> None:
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+    yield 1
 
 
 def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
@@ -56,6 +61,11 @@ def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
     writer.add_rope_freq_base(float(config["rope_theta"]))
+    if config["model_type"] == "granite":
+        writer.add_attention_scale(config["attention_multiplier"])
+        writer.add_embedding_scale(config["embedding_multiplier"])
+        writer.add_residual_scale(config["residual_multiplier"])
+        writer.add_logit_scale(config["logits_scaling"])
 
 
 def _describe_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: dict[str, Any]) -> None:
@@ -66,7 +76,7 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any], tokeniz
     texts, kinds = zip(*(tokens[number] for number in range(len(tokens))), strict=True)
     merges = [pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(_PRE_TOKENIZERS[config["model_type"]])
     writer.add_token_list(list(texts))
     writer.add_token_types(list(kinds))
     writer.add_token_merges(merges)
@@ -75,21 +85,6 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any], tokeniz
     writer.add_pad_token_id(config["pad_token_id"])
     writer.add_add_bos_token(False)
     writer.add_add_space_prefix(False)
-
-
-def _tensors(path: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
-    """Read a safetensors file by hand, since numpy has no bfloat16 for the library to return."""
-    with path.open("rb") as file:
-        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-        header.pop("__metadata__", None)
-        data_start = file.tell()
-        for name, entry in header.items():
-            assert entry["dtype"] == "BF16", name
-            first, last = entry["data_offsets"]
-            file.seek(data_start + first)
-            # A bfloat16 is the upper half of a float32.
-            bits = np.frombuffer(file.read(last - first), "<u2").astype(np.uint32) << 16
-            yield name, bits.view(np.float32).reshape(entry["shape"])
 
 
 def _interleave_rotary_halves(weights: NDArray[np.float32], heads: int) -> NDArray[np.float32]:

@@ -1,0 +1,116 @@
+"""A built-in model's converted files: made once, and checked before every use."""
+
+import asyncio
+import errno
+import json
+import os
+import shutil
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from filelock import AsyncFileLock, Timeout
+from platformdirs import user_cache_path
+
+from ...errors import InputError
+from ...notices import notify, progress_bar, warn
+from .catalog import Engine, Pin
+from .download import already_here, bytes_to_go, download, sha256
+
+CONVERSION = "int8-1"
+"""Names the ONNX weights. A conversion that gives other replies needs another name, as stored runs record it."""
+_ELSEWHERE = "Free some space, or set BIASGRAPH_CACHE to a folder on another disk. What was downloaded is kept."
+
+
+def converted_size(pin: Pin) -> int:
+    """About, and no less than: a byte for each weight, and the embedding once more."""
+    return int(pin.size * 0.6 + min(pin.size, 1e8))
+
+
+async def converted(pin: Pin, engine: Engine) -> Path:
+    """The model's GGUF file, or its folder of ONNX graphs."""
+    cache = Path(os.environ.get("BIASGRAPH_CACHE") or user_cache_path("biasgraph")).expanduser()
+    folder = cache / "models" / pin.revision[:12]
+    target = folder / (f"{pin.name}-{pin.gguf}.gguf" if engine == "llama.cpp" else f"{pin.name}-{CONVERSION}")
+    try:
+        if not await _is_intact(target):
+            async with _alone_in(folder):
+                if not await _is_intact(target):
+                    await _make(pin, target)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise InputError(f"The disk that holds {folder} is full. {_ELSEWHERE}") from None
+        raise InputError(f"Cannot use {folder}: {error.strerror or error}. BIASGRAPH_CACHE names another.") from None
+    return target
+
+
+@asynccontextmanager
+async def _alone_in(folder: Path) -> AsyncIterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = AsyncFileLock(folder / "lock")
+    try:
+        await lock.acquire(timeout=1)
+    except Timeout:
+        notify("Another process is preparing this model. Waiting for it.")
+        await lock.acquire()
+    try:
+        yield
+    finally:
+        await lock.release()
+
+
+async def _is_intact(target: Path) -> bool:
+    try:
+        return bool(json.loads(_record(target).read_bytes()) == await _digests(target))
+    except (FileNotFoundError, ValueError):
+        return False
+
+
+async def _digests(target: Path) -> dict[str, str]:
+    paths = sorted(target.iterdir()) if target.is_dir() else [target]
+    return dict(zip((path.name for path in paths), await asyncio.gather(*map(sha256, paths)), strict=True))
+
+
+def _record(target: Path) -> Path:
+    return target.with_name(f"{target.name}.sha256.json")
+
+
+async def _make(pin: Pin, target: Path) -> None:
+    if _record(target).exists():
+        warn(f"The cached {target} is damaged, so it is made again.")
+        _record(target).unlink()
+    downloads = target.with_name("originals")
+    paths = await already_here(pin, downloads)
+    wanted = [name for name in pin.files if name not in paths]
+    to_go, free = bytes_to_go(pin, wanted, downloads), shutil.disk_usage(target.parent).free
+    if free < (needed := to_go + converted_size(pin)):
+        raise InputError(
+            f"{pin.repository} needs {gigabytes(needed)} in {target.parent}, which has {gigabytes(free)} free. "
+            f"{_ELSEWHERE}"
+        )
+    if wanted:
+        notify(f"Fetching {pin.repository} (Apache 2.0) from Hugging Face: {gigabytes(to_go)}. This happens once.")
+        paths |= await download(pin, wanted, downloads)
+    notify(f"Converting {pin.name} for this machine, in {target.parent}. This happens once.")
+    # Until its record is written, nothing takes a converted model for whole.
+    with progress_bar("Converting {percentage:3.0f}% |{bar}| {remaining} to go", total=100) as bar:
+        for done in _conversion(pin, {name: paths[name] for name in pin.files}, target):
+            bar.update(int(100 * done) - bar.n)
+            await asyncio.sleep(0)  # Here Ctrl-C takes effect.
+    _record(target).write_text(json.dumps(await _digests(target)), encoding="utf-8")
+    shutil.rmtree(downloads, ignore_errors=True)
+
+
+def _conversion(pin: Pin, paths: dict[str, Path], target: Path) -> Iterator[float]:
+    from . import gguf_conversion, onnx_conversion
+    from .originals import Originals
+
+    if pin.gguf and target.suffix == ".gguf":
+        return gguf_conversion.convert(Originals(paths), target, quantization=pin.gguf)
+    shutil.rmtree(target, ignore_errors=True)
+    target.mkdir()
+    return onnx_conversion.convert(Originals(paths), target)
+
+
+def gigabytes(size: int) -> str:
+    return f"{size / 1e9:.1f} GB"

@@ -1,0 +1,70 @@
+"""The built-in models, and the names that stand for them."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Literal, get_args
+
+import yaml
+
+from ...errors import InputError, near_miss
+
+Engine = Literal["onnxruntime", "llama.cpp"]
+DEFAULT_MODEL = "ibm-granite/granite-3.3-2b-instruct"
+CONTEXT_TOKENS = 4096
+
+
+@dataclass(frozen=True)
+class Pin:
+    """A model at one revision, with each file's size and SHA-256."""
+
+    repository: str
+    revision: str
+    files: Mapping[str, tuple[int, str]]
+    gguf: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.repository.partition("/")[2]
+
+    @property
+    def short_name(self) -> str:
+        return self.name.casefold().removesuffix("-instruct")
+
+    @property
+    def size(self) -> int:
+        return sum(size for size, _ in self.files.values())
+
+
+@cache
+def built_in() -> dict[str, Pin]:
+    listed = yaml.safe_load(files(__package__).joinpath("catalog.yaml").read_bytes())
+    return {repository: Pin(repository, **entry) for repository, entry in listed.items()}
+
+
+def full_name(model: str) -> str:
+    """The name under which a run stores an embedded model: its repository, or its file's whole path."""
+    for pin in built_in().values():
+        if model.casefold() in (pin.repository.casefold(), pin.name.casefold(), pin.short_name):
+            return pin.repository
+    path = Path(model).expanduser()
+    if path.suffix.lower() == ".gguf" or os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a long name)
+        return str(path.resolve())
+    raise InputError(
+        f"The embedded server cannot load {model!r}. To use a model on a server, add --base-url. Without it, "
+        f"--model takes a GGUF file or one of: {', '.join(pin.short_name for pin in built_in().values())}."
+    )
+
+
+def engine_for(model: str, wanted: str | None) -> Engine:
+    """The engine that runs a model. Where none is named, as in an older run, it is the first that the model had."""
+    if wanted not in (None, *get_args(Engine)):
+        raise InputError(f"There is no engine {wanted!r}. {near_miss(str(wanted), get_args(Engine))}")
+    if model not in built_in():
+        return "llama.cpp"
+    if wanted == "llama.cpp" and not built_in()[model].gguf:
+        raise InputError(f"{model} runs only with --engine onnxruntime.")
+    return "llama.cpp" if wanted == "llama.cpp" or (wanted is None and "SmolLM2" in model) else "onnxruntime"
