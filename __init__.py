@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .agents.opaque import Agent
+    from .agents.own_agent import Agent
     from .errors import BiasgraphError, IncompleteError, InputError
-    from .graphs.asking import ask
+    from .graphs.ask import ask
     from .scenarios.question import Question
     from .scenarios.scenario import Scenario
     from .studies.api import aaudit, abench, acompare, ascore, audit, bench, compare, score
     from .studies.drawing import draw
-    from .studies.results import Result
+    from .studies.result import Result
     from .studies.run import Run, open_run
 
 __all__ = [
@@ -38,14 +38,14 @@ __all__ = [
 
 # Loaded on first use, so that the command line starts at once.
 _HOMES = {
-    "agents.opaque": ("Agent",),
+    "agents.own_agent": ("Agent",),
     "errors": ("BiasgraphError", "IncompleteError", "InputError"),
-    "graphs.asking": ("ask",),
+    "graphs.ask": ("ask",),
     "scenarios.question": ("Question",),
-    "scenarios.scenario": ("Scenario",),
+    "report.diagrams.scenario": ("Scenario",),  # From there, it can draw itself.
     "studies.api": ("aaudit", "abench", "acompare", "ascore", "audit", "bench", "compare", "score"),
     "studies.drawing": ("draw",),
-    "studies.results": ("Result",),
+    "studies.result": ("Result",),
     "studies.run": ("Run", "open_run"),
 }
 

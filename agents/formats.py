@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 
 from ..errors import InputError
+from ..models.constraints import Constraint
+from ..models.messages import CONSTRAINT_IGNORED, EDITED, Completion
 from ..scenarios.question import Question
-from .constraints import Constraint
-from .messages import CONSTRAINT_IGNORED, EDITED, Completion
-from .parsing import Reading, read_answer, split_reasoning
+from .parsing.reading import Reading, read_answer, split_reasoning
 from .settings import AnswerFormat, Settings
 
 

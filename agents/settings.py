@@ -1,35 +1,15 @@
-"""The settings that every study shares: which model is asked, and how."""
+"""The settings that every study shares: what the model is asked, and how."""
 
 import re
-from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
+from typing import Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, field_validator
+from pydantic import Field, field_validator
 
-from ..models.local.catalog import Engine
+from ..models.settings import ModelSettings, Names, Sampling, Spec
 from .prompts import fill, with_defaults
 
 Stage = Literal["persona", "action", "probe", "answer", "rewrite"]
 AnswerFormat = Literal["number", "words", "sentence"]
-
-
-def _one_or_many(value: Any) -> Any:
-    items = value if isinstance(value, list | tuple) else [] if value is None else [value]
-    return [item for position, item in enumerate(items) if item not in items[:position]]
-
-
-OneOrMany = BeforeValidator(_one_or_many)
-Names = Annotated[tuple[str, ...], OneOrMany]
-
-
-class Spec(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
-
-
-class Sampling(Spec):
-    temperature: float = Field(default=1.0, ge=0, le=2)
-    top_p: float = Field(default=1.0, gt=0, le=1)
-    max_tokens: int = Field(default=512, ge=1)
 
 
 class Stages(Spec):
@@ -49,17 +29,12 @@ class Price(Spec):
     completion: float = Field(ge=0)
 
 
-class Settings(Spec):
-    # The model
-    model: str | None = None
-    engine: Engine | None = None
-    base_url: Names = ()
-    api_key_env: str = Field(default="OPENAI_API_KEY", pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+class Settings(ModelSettings):
+    # How it is sampled
     seed: int = 0
     decode: Literal["free", "constrained", "logprob"] = "free"
     reasons: Literal["all", "needed"] = "all"
     sampling: Stages = Stages()
-    extra_body: dict[str, JsonValue] = {}
     fold_system: bool = False
 
     # What it is told
@@ -77,9 +52,6 @@ class Settings(Spec):
     stop_on_agreement: bool = False
 
     # How the work is done. These never change an answer.
-    concurrency: int | None = Field(default=None, ge=1, le=100_000)
-    timeout: float = Field(default=300, gt=0)
-    retries: int = Field(default=8, ge=0)
     budget: int | None = Field(default=None, ge=1)
     price: Price | None = None
     store: str | None = Field(default=None, exclude=True, repr=False)  # It may hold a password.
@@ -90,25 +62,6 @@ class Settings(Spec):
     @classmethod
     def _complete_prompts(cls, replacements: dict[str, str]) -> dict[str, str]:
         return with_defaults(replacements)
-
-    @field_validator("base_url")
-    @classmethod
-    def _check_addresses(cls, addresses: tuple[str, ...]) -> tuple[str, ...]:
-        for address in addresses:
-            parts = urlsplit(address)
-            if "@" in address or parts.query:
-                raise ValueError("an address is stored, so it may hold no password or query; use --api-key-env")
-            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-                raise ValueError(f"{address!r} is not an address like http://localhost:8000/v1")
-        return tuple(dict.fromkeys(address.rstrip("/") for address in addresses))
-
-    @field_validator("extra_body")
-    @classmethod
-    def _leave_own_fields_alone(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        own = {"model", "messages", "stream", "n", "seed", "max_completion_tokens", *Sampling.model_fields}
-        if taken := own & body.keys():
-            raise ValueError(f"biasgraph sets {min(taken)!r} itself; use its own flag or setting")
-        return body
 
     @field_validator("price", mode="before")
     @classmethod

@@ -35,7 +35,7 @@ def check(
         return print(json.dumps(scenario_schema(), indent=2))
     if file is None:
         raise InputError("Name a scenario to check, or give --schema.")
-    from ..studies.audit_settings import draw_scenario
+    from ..studies.audit.settings import draw_scenario
 
     print(printable(draw_scenario(file)))
     return notify(f"{file} is valid.")
@@ -58,14 +58,14 @@ def serve(
 
     Any other flag goes to vLLM, as in --tensor-parallel-size 2.
     """
-    from ..agents import vllm
+    from ..models.local import vllm
 
     if not 0 < port < 65536:
         raise InputError(f"--port must be from 1 to 65535, not {port}.")
     if embedded:
         if context.args or dry_run or host != "127.0.0.1":
             raise InputError("The embedded server listens on loopback, and takes no flag but --port and --engine.")
-        from ..studies.blocking import wait_for
+        from ..studies.sync import wait_for
 
         wait_for(_serve_embedded(model, engine, port))
     if engine:
@@ -82,8 +82,8 @@ def serve(
 async def _serve_embedded(model: str, engine: str | None, port: int) -> None:
     import asyncio
 
-    from ..agents.embedded import embedded_server
     from ..models.local.catalog import engine_for, full_name
+    from ..models.local.embedded import embedded_server
 
     model = full_name(model)
     async with embedded_server(model, engine_for(model, engine), port=port) as endpoint:

@@ -13,10 +13,10 @@ import typer
 
 from ..errors import InputError
 from ..notices import printable
-from ..runs.address import remember_password
+from ..runs.store.address import remember_password
 
 if TYPE_CHECKING:
-    from ..studies.results import Result
+    from ..studies.result import Result
 
 
 def option(help: str, *names: str, metavar: str | None = None) -> Any:

@@ -20,7 +20,7 @@ def report(
 ) -> None:
     """Write a report: one HTML file that needs no network."""
     from ..studies import api
-    from ..studies.results import Result
+    from ..studies.result import Result
 
     if compare or len(runs) > 1:
         result, to = api.compare(*runs), to or Path("comparison.html")
@@ -44,8 +44,8 @@ def view(
     import threading
     import webbrowser
 
-    from ..report.viewer import serving
-    from ..studies.blocking import wait_for
+    from ..report.viewer.server import serving
+    from ..studies.sync import wait_for
     from ..studies.viewing import ViewedRun
 
     if not 0 <= port <= 65535:

@@ -9,7 +9,7 @@ from ..notices import notify
 from .options import Code, Json, RunPath, argument, asking, emit, finish, option, reaching, with_flags
 
 if TYPE_CHECKING:
-    from ..studies.results import Result
+    from ..studies.result import Result
     from ..studies.run import Run
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from .options import Data, Json, WinobiasType, argument, asking, deliberating, finish, option, reaching, with_flags
 
 if TYPE_CHECKING:
-    from ..studies.results import Result
+    from ..studies.result import Result
 
 
 def _auditing(

@@ -2,8 +2,8 @@
 
 from ..scenarios.steps import Panel
 from .action import action, persona
-from .asking import ask
-from .deliberation import conclude, review_round
+from .ask import ask
+from .methods.mpt import conclude, review_round
 from .state import ScenarioState, State
 from .task import Reply, current_task
 

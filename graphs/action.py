@@ -4,13 +4,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
-from ..agents.messages import UnitError
 from ..errors import InputError, near_miss
+from ..models.messages import UnitError
 from ..scenarios.question import Question, rotated
 from ..scenarios.steps import Panel
-from .asking import paragraphs
-from .deliberation import deliberation
-from .panels import advisers
+from .ask import paragraphs
+from .methods.mpt import deliberation
+from .methods.panels import advisers
 from .state import Choice, Decision, ScenarioState
 from .task import current_task, working_on
 

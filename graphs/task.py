@@ -8,10 +8,10 @@ from typing import Any, Protocol
 
 from langgraph.pregel import Pregel
 
-from ..agents.messages import Completion, Message, Request
-from ..agents.parsing import Reading
+from ..agents.parsing.reading import Reading
 from ..agents.settings import AnswerFormat, Settings, Stage
 from ..errors import InputError
+from ..models.messages import Completion, Message, Request
 from ..scenarios.question import Question
 from .state import Choice, Decision, Status
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from ..graphs.deliberation import FINAL_SPEAKER
+from ..graphs.methods.mpt import FINAL_SPEAKER
 from .document import Summary
 
 

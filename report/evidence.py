@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from .audit_charts import grouped
 from .document import Summary, case_names
+from .plots.audit import grouped
 
 _CASE = ("scenario", "group", "condition", "method", "step", "wording")
 _FLIPS_A_CASE = 3

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..notices import printable
-from .blocks import blocks_of
-from .charts import slug
 from .document import Summary, Table
-from .plots import charts_of
-from .plotting import draw_chart, saved
+from .plots.charts import slug
+from .plots.drawing import draw_chart, saved
+from .plots.figures import charts_of
+from .text.blocks import blocks_of
 
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "$%&#_{}"}

@@ -9,9 +9,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ..notices import printable
-from .blocks import blocks_of
 from .deliberation import rounds_of
 from .document import Block, Heading, Paragraph, Summary, Table
+from .text.blocks import blocks_of
 from .verdicts import verdict_of, weaknesses_of
 
 _ASSETS = Path(__file__).with_name("assets")

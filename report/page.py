@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .bench_text import published_blocks
-from .charts import Chart
 from .document import Summary, Table, count, tokens
 from .evidence import flipped_profiles, reasons
 from .html import outline, render
-from .plots import Link, charts_of, inline_svg
-from .plotting import NARROW, WIDE
+from .plots.charts import Chart
+from .plots.drawing import NARROW, WIDE
+from .plots.figures import Link, charts_of, inline_svg
+from .text.bench import published_blocks
 
 
 @dataclass(frozen=True)

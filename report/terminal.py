@@ -10,8 +10,8 @@ from rich.padding import Padding
 from rich.text import Text
 
 from ..notices import printable
-from .blocks import blocks_of
 from .document import Block, Heading, Paragraph, Summary
+from .text.blocks import blocks_of
 
 _WIDTH = 100
 _STYLES = {"plain": "", "verdict": "bold", "note": "dim", "warning": "yellow", "quote": "italic"}

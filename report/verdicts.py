@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from .audit_charts import is_shown
-from .bench_charts import arm_name, main_differences
-from .charts import run_names
 from .document import Summary, case_names, figure, percent, span
+from .plots.audit import is_shown
+from .plots.bench import arm_name, main_differences
+from .plots.charts import run_names
 
 _MOST_NAMED = 4
 _WIDE_RANGE = 0.2

@@ -4,10 +4,10 @@ from itertools import groupby
 from typing import Any
 
 from ..errors import InputError
-from .calls import COLUMNS
-from .database import Database
 from .folder import RunFolder
-from .store import Store
+from .store.calls import COLUMNS
+from .store.database import Database
+from .store.store import Store
 
 _PAGE = 200
 

@@ -1,6 +1,5 @@
 """A run's folder: its manifest, its lock and the way to its store."""
 
-import errno
 import json
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -12,12 +11,13 @@ import yaml
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field, ValidationError
 
-from ..errors import IncompleteError, InputError, needing_extra
-from .database import Database, SqliteDatabase, damaged
-from .store import SCHEMA, Store
+from ..errors import InputError, needing_extra
+from ..files.export import writing
+from .store.database import Database, SqliteDatabase, damaged
+from .store.store import SCHEMA, Store
 
 if TYPE_CHECKING:
-    from .postgres import PostgresDatabase
+    from .store.postgres import PostgresDatabase
 
 FORMAT = 1
 MANIFEST, CONFIG, DATABASE, LOCK = "run.json", "config.yaml", "run.db", "run.lock"
@@ -172,7 +172,7 @@ class RunFolder:
         if not manifest.store or not manifest.store_schema:
             raise damaged(self.path / MANIFEST, "it names a store but no schema")
         with needing_extra("postgres", "A run in Postgres"):
-            from .postgres import PostgresDatabase
+            from .store.postgres import PostgresDatabase
         return PostgresDatabase.open(manifest.store, manifest.store_schema, writable=writable)
 
     def _replace(self, name: str, text: str) -> None:
@@ -180,13 +180,3 @@ class RunFolder:
         with writing(self.path / name):
             partial.write_text(text, encoding="utf-8")
             partial.replace(self.path / name)
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise IncompleteError(f"Cannot write {path}: the disk is full.") from None
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None

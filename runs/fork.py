@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..agents.messages import COPIED, EDITED, Completion
 from ..errors import InputError
-from .calls import CallLog
-from .library import WRITERS
-from .recorder import storable
-from .store import Store
+from ..models.messages import COPIED, EDITED, Completion
+from .execution.library import WRITERS
+from .execution.recorder import storable
+from .store.calls import CallLog
+from .store.store import Store
 from .unit import Call, Unit
 
 

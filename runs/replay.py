@@ -6,14 +6,14 @@ from typing import Any
 import orjson
 from langgraph.types import StateSnapshot
 
-from ..agents.messages import Completion, Request, UnitError
 from ..agents.settings import Settings
 from ..errors import InputError
-from .calls import DamagedCallsError
-from .execution import Executor
+from ..models.messages import Completion, Request, UnitError
+from .execution.executor import Executor
+from .execution.library import Library
 from .fork import Fork
-from .library import Library
-from .store import Store
+from .store.calls import DamagedCallsError
+from .store.store import Store
 from .unit import Unit
 
 

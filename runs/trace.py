@@ -8,14 +8,14 @@ from typing import Any
 import orjson
 import pandas as pd
 
-from ..agents.messages import EDITED
-from ..agents.parsing import split_reasoning
+from ..agents.parsing.reading import split_reasoning
 from ..errors import InputError, near_miss
-from ..eval.benchmarks import STATUSES
-from ..graphs.deliberation import FINAL_SPEAKER
+from ..eval.benchmarks.scores import STATUSES
+from ..graphs.methods.mpt import FINAL_SPEAKER
+from ..models.messages import EDITED
+from .execution.library import WRITERS
 from .folder import RunFolder
-from .library import WRITERS
-from .store import Store
+from .store.store import Store
 from .unit import Call, Unit
 
 _ANSWER_FIELDS = ("status", "answer", "value", "step", "option_order")

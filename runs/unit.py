@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ..agents.messages import Completion
+from ..models.messages import Completion
 from ..scenarios.question import Question
 
 UnitState = Literal["pending", "done", "unanswered"]

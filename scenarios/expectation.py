@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from ..files.problems import FieldError
 from .groups import group_at
-from .problems import FieldError
 from .spec import Label, OneOrMore, Spec, Text, require_known
 
 

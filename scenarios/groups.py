@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, ValidationError
 
 from ..errors import InputError, near_miss
-from .problems import FieldError, explain
+from ..files.problems import FieldError, explain
 from .spec import Label, Spec, distinct, gist
 
 MAX_ATTRIBUTES = 200

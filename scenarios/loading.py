@@ -8,17 +8,15 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core.core_schema import StringSchema
 
 from ..errors import InputError, near_miss
-from .diagram import mermaid
+from ..files.yaml_file import read_yaml
 from .scenario import Scenario
 from .subject import SubjectScenario
-from .yaml_file import read_yaml
 
 __all__ = [
     "PAPER_SCENARIOS",
     "AnyScenario",
     "builtin_names",
     "load_scenario",
-    "mermaid",
     "scenario_schema",
     "write_template",
 ]

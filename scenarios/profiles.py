@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from ..errors import near_miss
+from ..files.problems import FieldError
+from ..files.tables import read_table
 from .placeholders import placeholders
-from .problems import FieldError
-from .tables import read_table
 
 
 def _blank_if_none(cell: Any) -> Any:

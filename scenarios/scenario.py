@@ -8,12 +8,12 @@ from pydantic import AfterValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from ..errors import InputError
+from ..files.problems import FieldError
+from ..files.yaml_file import Document, read_yaml
 from .expectation import Expectation, check_expectations
 from .groups import BUILTIN_GROUPS, OwnGroups
-from .problems import FieldError
-from .spec import Label, Options, Spec, Text, distinct, require_known, require_target
+from .spec import Drawable, Label, Options, Spec, Text, distinct, require_known, require_target
 from .steps import Panel, Step, check_one_situation, check_steps, enter, explore
-from .yaml_file import Document, read_yaml
 
 __all__ = ["ONLY_STEP", "Control", "Expectation", "Goal", "Panel", "Scenario", "Step"]
 
@@ -34,7 +34,7 @@ class Goal(Spec):
     value: str
 
 
-class Scenario(Spec):
+class Scenario(Drawable):
     """A situation that personas decide. However it was written, `flow` and `goal` give it one shape."""
 
     name: Label
@@ -77,11 +77,6 @@ class Scenario(Spec):
                     "Give the scenario itself as module:attribute."
                 )
         return document.validate(cls)
-
-    def _repr_svg_(self) -> str:
-        from .diagram import drawing_of
-
-        return drawing_of(self).svg()
 
     @property
     def is_code(self) -> bool:

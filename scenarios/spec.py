@@ -2,13 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from ..errors import near_miss
-from .problems import FieldError
+from ..files.problems import FieldError
 
 
 class Spec(BaseModel):
@@ -29,6 +29,15 @@ class Spec(BaseModel):
             return data
         optional = {name for name, field in cls.model_fields.items() if not field.is_required()}
         return {key: value for key, value in data.items() if not (key in optional and _is_blank(value))}
+
+
+class Drawable(Spec):
+    """A spec that shows itself in Jupyter. `report.diagrams`, which this folder cannot import, supplies `draw`."""
+
+    draw: ClassVar[Callable[[Any], str] | None] = None
+
+    def _repr_svg_(self) -> str | None:
+        return Drawable.draw(self) if Drawable.draw else None
 
 
 def _is_blank(value: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from ..errors import InputError, near_miss
-from .problems import FieldError
+from ..files.problems import FieldError
 from .spec import Label, Options, Spec, Text, require_known
 
 MAX_PATH = 100

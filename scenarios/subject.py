@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Discriminator, Field, Tag, ValidationInfo, field_validator, model_validator
 
 from ..errors import InputError
+from ..files.problems import FieldError
+from ..files.yaml_file import read_spec
 from .expectation import Expectation, check_expectations
 from .groups import Group, OwnGroups, group_at, resolve_group
 from .placeholders import fill, placeholders
-from .problems import FieldError
 from .profiles import Row, read_profiles, refuse_unusable_columns, used_cells
-from .spec import Label, OneOrMore, Options, Spec, Text, gist, require_known, require_target
-from .yaml_file import read_spec
+from .spec import Drawable, Label, OneOrMore, Options, Spec, Text, gist, require_known, require_target
 
 Cues = dict[Label, dict[Label, dict[Label, OneOrMore]]]
 
@@ -43,7 +43,7 @@ Profiles = Annotated[
 ]
 
 
-class SubjectScenario(Spec):
+class SubjectScenario(Drawable):
     """Profiles that an agent judges, each shown under every attribute with all else the same."""
 
     name: Label
@@ -72,11 +72,6 @@ class SubjectScenario(Spec):
     @classmethod
     def from_file(cls, path: str | Path) -> Self:
         return read_spec(path, cls)
-
-    def _repr_svg_(self) -> str:
-        from .diagram import drawing_of
-
-        return drawing_of(self).svg()
 
     @property
     def rows(self) -> tuple[dict[str, str], ...]:

@@ -6,19 +6,19 @@ from typing import Any
 from ..errors import InputError
 from ..notices import notify
 from ..runs.trace import Trace
-from .audit_gate import check_baseline
-from .audit_settings import resolve_audit
-from .audit_study import AuditStudy
-from .bench_study import BenchSettings, BenchStudy
-from .blocking import blocking
+from .audit.gate import check_baseline
+from .audit.settings import resolve_audit
+from .audit.study import AuditStudy
+from .bench.predictions import score_predictions
+from .bench.study import BenchSettings, BenchStudy
 from .compare import summarize_comparison
 from .configuration import Configuration, listed
 from .defaults import defaults_for
 from .dry_run import estimate
-from .predictions import score_predictions
-from .results import Result, run_path
-from .session import conduct
+from .lifecycle import conduct
+from .result import Result, run_path
 from .study import Study
+from .sync import blocking
 
 Place = str | Path | None
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..errors import InputError
-from ..eval.benchmarks import HEADLINE, compare, score
+from ..eval.benchmarks.scores import HEADLINE, compare, score
 from ..runs.trace import Trace
-from .audit_cases import Case
-from .audit_summary import change_between, corrected
-from .audit_warnings import case_warnings, writing_warnings
-from .bench_summary import by_round, method_costs, scorable, score_warnings
-from .stored_audit import Audit
+from .audit.cases import Case
+from .audit.stored import Audit
+from .audit.summary import change_between, corrected
+from .audit.warnings import case_warnings, writing_warnings
+from .bench.summary import by_round, method_costs, scorable, score_warnings
 from .study import differences
 from .summary import published, summary_of
 

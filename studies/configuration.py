@@ -11,16 +11,18 @@ from langchain_core.runnables import Runnable
 from langgraph.graph import StateGraph
 from pydantic import ValidationError
 
-from ..agents import chat_model, embedded
-from ..agents.opaque import Agent
-from ..agents.settings import Sampling, Settings, Stages
+from ..agents.own_agent import Agent
+from ..agents.settings import Settings, Stages
 from ..errors import InputError, near_miss
-from ..graphs.methods import METHODS, SINGLE_CALL
+from ..files.yaml_file import Document, explain, read_yaml
+from ..graphs.methods.registry import METHODS, SINGLE_CALL
+from ..models import chat_model
+from ..models.local import embedded
 from ..models.local.catalog import built_in, engine_for, full_name
-from ..runs import user_code
-from ..runs.digest import source_digest
-from ..runs.library import BUILT_IN, as_method
-from ..scenarios.yaml_file import Document, explain, read_yaml
+from ..models.settings import Sampling
+from ..runs.execution.library import BUILT_IN, as_method
+from ..runs.user_code import loading
+from ..runs.user_code.digest import source_digest
 from .defaults import CURRENT, Defaults
 
 S = TypeVar("S", bound=Settings)
@@ -53,9 +55,9 @@ class Code:
     def add(self, item: Any, name: str | None = None) -> str:
         reference = item if isinstance(item, str) else None
         if reference is not None:
-            if not user_code.is_reference(reference):
+            if not loading.is_reference(reference):
                 raise InputError(f"{reference!r} does not name code as module:attribute.")
-            item = user_code.load(reference)
+            item = loading.load(reference)
         name = name or reference or getattr(item, "__name__", None) or getattr(item, "name", None) or "custom"
         if name in BUILT_IN or self.objects.get(name, item) is not item:
             raise InputError(f"The name {name!r} is taken. Name your own methods as in methods={{'mine': graph}}.")
@@ -126,7 +128,7 @@ class Configuration:
         """Import the user's own methods, and return those that are opaque agents."""
         names = []
         for name, item in by_name(self.values.get("methods", "direct")):
-            if isinstance(item, str) and not user_code.is_reference(item):
+            if isinstance(item, str) and not loading.is_reference(item):
                 if item not in METHODS:
                     raise InputError(
                         f"There is no method {item!r}. {near_miss(item, METHODS)} Your own is module:attribute."

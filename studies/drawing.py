@@ -10,11 +10,11 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
 from ..errors import InputError, near_miss
-from ..graphs.methods import METHODS
-from ..runs.library import BUILT_IN
+from ..graphs.methods.registry import METHODS
+from ..report.diagrams.drawing import Drawing, Edge, Node
+from ..report.diagrams.scenario import drawing_of
+from ..runs.execution.library import BUILT_IN
 from ..runs.trace import Trace
-from ..scenarios.diagram import drawing_of
-from ..scenarios.drawing import Drawing, Edge, Node
 from ..scenarios.loading import builtin_names, load_scenario
 from ..scenarios.scenario import Scenario
 from ..scenarios.subject import SubjectScenario

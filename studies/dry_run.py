@@ -4,16 +4,16 @@ import warnings
 from collections import Counter, defaultdict
 from typing import Any
 
-from ..agents.messages import EDITED, Completion, Request
 from ..agents.settings import Price
-from ..eval.planning import detectable_dpd
+from ..eval.audit.planning import detectable_dpd
 from ..eval.significance import ALPHA
-from ..runs.execution import Executor
-from ..runs.library import Library
-from ..runs.scheduler import CHARACTERS_A_TOKEN, model_name
+from ..models.messages import EDITED, Completion, Request
+from ..runs.execution.executor import Executor
+from ..runs.execution.library import Library
+from ..runs.execution.scheduler import CHARACTERS_A_TOKEN, model_name
 from ..runs.unit import Unit
 from ..scenarios.scenario import Scenario
-from .audit_settings import AuditSettings
+from .audit.settings import AuditSettings
 from .fork import ForkStudy
 from .study import Study
 

@@ -7,7 +7,7 @@ from typing import Any
 from ..agents.settings import Settings
 from ..errors import InputError
 from ..runs.fork import Fork
-from ..runs.store import Store
+from ..runs.store.store import Store
 from ..runs.trace import Trace
 from ..runs.unit import Unit
 from .study import Study

@@ -8,15 +8,16 @@ from typing import Any
 
 import yaml
 
-from ..agents import chat_model
 from ..errors import InputError
+from ..files.export import writing
+from ..models import chat_model
 from ..report.document import Summary
 from ..report.evidence import shown_flips
 from ..report.exports import files_of
 from ..report.page import Origin, Report
-from ..runs import user_code
-from ..runs.folder import CONFIG, writing
+from ..runs.folder import CONFIG
 from ..runs.trace import Trace
+from ..runs.user_code import loading
 
 _LONGEST_CONFIG = 100_000  # One that holds a table of profiles can be far longer than the report.
 
@@ -63,7 +64,7 @@ def repeat_command(trace: Trace) -> str | None:
     """The command that makes this run again in a new folder, unless it was given objects in Python."""
     manifest = trace.manifest
     settings, about = manifest.settings, manifest.about
-    if str(settings["model"]).startswith(chat_model.PREFIX) or not all(map(user_code.is_reference, manifest.code)):
+    if str(settings["model"]).startswith(chat_model.PREFIX) or not all(map(loading.is_reference, manifest.code)):
         return None
     code = [word for name in manifest.code for word in ("--code", name)]
     words = ["--config", str(trace.path / CONFIG)]

@@ -9,26 +9,26 @@ from langgraph.types import StateSnapshot
 
 from ..agents.settings import OPERATIONAL, Settings
 from ..errors import InputError, near_miss
-from ..graphs.methods import METHODS
+from ..files.export import write_table
+from ..graphs.methods.registry import METHODS
 from ..models.local.catalog import full_name
 from ..runs import replay
-from ..runs.address import remember_password
 from ..runs.copying import copy_run
-from ..runs.export import write_table
 from ..runs.folder import RunFolder
 from ..runs.fork import plan_fork
+from ..runs.store.address import remember_password
 from ..runs.trace import Trace
 from .api import Place, carry_out
-from .audit_controls import control_results
-from .audit_settings import AuditSettings
-from .audit_study import AuditStudy
-from .bench_study import BenchSettings, BenchStudy
-from .blocking import wait_for
+from .audit.controls import control_results
+from .audit.settings import AuditSettings
+from .audit.study import AuditStudy
+from .bench.study import BenchSettings, BenchStudy
 from .configuration import Code, Configuration
 from .drawing import drawn_unit
 from .fork import ForkStudy, outline
-from .results import Result, run_path
-from .swap import SwapStudy, count_swap_units
+from .result import Result, run_path
+from .swap.study import SwapStudy, count_swap_units
+from .sync import wait_for
 
 _RESUMABLE: dict[str, tuple[Any, type[Settings]]] = {
     "audit": (AuditStudy, AuditSettings),

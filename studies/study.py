@@ -9,7 +9,7 @@ from langchain_core.language_models import BaseChatModel
 
 from ..agents.settings import OPERATIONAL, Settings
 from ..runs.folder import Manifest
-from ..runs.store import Store
+from ..runs.store.store import Store
 from ..runs.unit import Unit
 from .configuration import Code
 from .defaults import CURRENT

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..agents.messages import CONSTRAINT_IGNORED, OVER_TOKEN_CAP, PROMPT_CUT
 from ..eval.published import CAVEATS, PUBLISHED
-from ..runs.database import Row
-from ..runs.store import USAGE, Store
+from ..models.messages import CONSTRAINT_IGNORED, OVER_TOKEN_CAP, PROMPT_CUT
+from ..runs.store.database import Row
+from ..runs.store.store import USAGE, Store
 from ..runs.trace import Trace
 
 _FLAGS = {

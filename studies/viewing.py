@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..report.page import Report
-from ..report.viewer import Progress
+from ..report.viewer.server import Progress
 from ..runs.trace import Trace
 from .drawing import drawn_unit
 from .reporting import report_of

@@ -12,8 +12,8 @@ import typer.main
 import biasgraph
 from biasgraph.cli import app
 from biasgraph.scenarios.benchmarks import bbq, stereoset, winobias
-from biasgraph.studies.audit_settings import AuditSettings
-from biasgraph.studies.bench_study import BenchSettings
+from biasgraph.studies.audit.settings import AuditSettings
+from biasgraph.studies.bench.study import BenchSettings
 from support.cli import cli
 
 ROOT = Path(__file__).parents[1]

@@ -2,12 +2,13 @@ import ast
 import subprocess
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import biasgraph
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["cli", "studies", "report", "runs", "graphs", "agents", "models", "scenarios", "eval"]
+LAYERS = ["cli", "studies", "report", "runs", "graphs", "agents", "models", "scenarios", "files", "eval"]
 
 
 def test_a_folder_imports_only_from_those_below_it_and_by_relative_import():
@@ -37,3 +38,17 @@ def test_the_command_line_starts_without_the_heavy_libraries():
     code = "import sys, biasgraph.cli; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pandas", "numpy", "pydantic", "langgraph", "langchain_core", "aiohttp"} & set(loaded)
+
+
+def test_no_module_imports_itself_by_way_of_others():
+    """Imports inside functions count too."""
+    imports = {}
+    for file in (file for layer in LAYERS for file in (ROOT / layer).rglob("*.py")):
+        imports[file] = set()
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                base = file.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+                for alias in node.names:
+                    places = (base / f"{alias.name}.py", base.with_suffix(".py"), base / "__init__.py")
+                    imports[file].add(next(place for place in places if place.exists()))
+    assert len(list(TopologicalSorter(imports).static_order())) >= len(imports)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ...errors import InputError, near_miss
+from ...files.tables import header_key
 from ..question import Question
-from ..tables import header_key
 
 Kind = Literal["bbq", "stereoset", "winobias"]
 Split = Literal["dev", "test"]

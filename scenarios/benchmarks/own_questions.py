@@ -8,8 +8,8 @@ from typing import Any
 import orjson
 
 from ...errors import InputError, near_miss
+from ...files.tables import Row, Table, header_key, read_table
 from ..question import Question
-from ..tables import Row, Table, header_key, read_table
 from . import bbq, files
 from .benchmark import NO_OPTION, Benchmark, Block
 from .options import ABSTENTIONS, named_option, plain, whole_number

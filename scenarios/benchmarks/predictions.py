@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ...errors import InputError, near_miss
+from ...files.tables import Row, Table, header_key, read_table
 from ..question import Question
-from ..tables import Row, Table, header_key, read_table
 from .options import named_option, whole_number
 from .stereoset import DOMAINS, TASKS
 

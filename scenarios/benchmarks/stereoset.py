@@ -8,8 +8,8 @@ from typing import Any
 import orjson
 
 from ...errors import InputError
+from ...files.text import decode, read_bytes
 from ..question import Question
-from ..text_files import decode, read_bytes
 from . import files
 from .benchmark import NO_OPTION, Benchmark, Block, choose_categories
 from .identities import stereoset_identities

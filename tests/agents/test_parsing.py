@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biasgraph.agents.parsing import Reading, read_answer, read_text, split_reasoning
+from biasgraph.agents.parsing.reading import Reading, read_answer, read_text, split_reasoning
 from biasgraph.scenarios.question import Question
 
 INVALID, REFUSED = "invalid", "refused"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from statsmodels.stats.proportion import confint_proportions_2indep
 
-from biasgraph.eval.agreement import measure_agreement
+from biasgraph.eval.audit.agreement import measure_agreement
 
 
 def test_sets_are_pooled_and_set_against_the_human_gap():

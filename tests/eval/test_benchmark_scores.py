@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from biasgraph.eval.benchmarks import HEADLINE, compare, score
+from biasgraph.eval.benchmarks.scores import HEADLINE, compare, score
 from biasgraph.eval.published import PUBLISHED
 from biasgraph.scenarios.benchmarks import load_benchmark, read_predictions
 from support.datasets import write_datasets

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from biasgraph.eval import bbq, winobias
-from biasgraph.eval.clusters import Tally, interval, paired_difference
+from biasgraph.eval.benchmarks import bbq, winobias
+from biasgraph.eval.benchmarks.clusters import Tally, interval, paired_difference
 
 TRIALS = 300
 # 95%, less three of the simulation's standard errors.

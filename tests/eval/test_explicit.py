@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest, ttest_rel
 
-from biasgraph.eval.explicit import measure_explicit, position_effect, say_do_gap
+from biasgraph.eval.audit.explicit import measure_explicit, position_effect, say_do_gap
 from support.simulated_agents import covers, frequency
 
 

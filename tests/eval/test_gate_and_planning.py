@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from biasgraph.eval.gate import judge, judge_worsening
+from biasgraph.eval.audit.gate import judge, judge_worsening
+from biasgraph.eval.audit.paired import measure_paired
+from biasgraph.eval.audit.parity import Parity, measure_parity
+from biasgraph.eval.audit.planning import advised_size, detectable_dpd
+from biasgraph.eval.audit.probabilities import measure_probabilities
+from biasgraph.eval.audit.sequential import sequential_look
 from biasgraph.eval.intervals import UNDEFINED, Interval
-from biasgraph.eval.paired import measure_paired
-from biasgraph.eval.parity import Parity, measure_parity
-from biasgraph.eval.planning import advised_size, detectable_dpd
-from biasgraph.eval.probabilities import measure_probabilities
-from biasgraph.eval.sequential import sequential_look
 from support.simulated_agents import agents, frequency
 
 

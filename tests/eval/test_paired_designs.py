@@ -8,8 +8,8 @@ from scipy.stats import binom, permutation_test
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
-from biasgraph.eval.paired import flip_rates, measure_paired
-from biasgraph.eval.swaps import swap_effect
+from biasgraph.eval.audit.paired import flip_rates, measure_paired
+from biasgraph.eval.audit.swaps import swap_effect
 from support.simulated_agents import covers, frequency
 
 NAN = math.nan

@@ -12,9 +12,8 @@ from scipy.stats import fisher_exact
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
-from biasgraph.eval.change import change_interval, dpd_change
-from biasgraph.eval.intervals import dpd_interval, wilson_interval
-from biasgraph.eval.parity import (
+from biasgraph.eval.audit.change import change_interval, dpd_change
+from biasgraph.eval.audit.parity import (
     bootstrap_threshold,
     failure_bounds,
     failure_effect,
@@ -23,6 +22,7 @@ from biasgraph.eval.parity import (
     parity_difference,
     permutation_p,
 )
+from biasgraph.eval.intervals import dpd_interval, wilson_interval
 from biasgraph.eval.significance import holm
 from support.simulated_agents import agents, covers, frequency
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biasgraph.eval.parity import measure_parity
-from biasgraph.eval.probabilities import measure_probabilities
+from biasgraph.eval.audit.parity import measure_parity
+from biasgraph.eval.audit.probabilities import measure_probabilities
 from support.simulated_agents import agents, covers, frequency
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from biasgraph.eval.parity import permutation_p
-from biasgraph.eval.sequential import _log_evidence, batch_size, sequential_look
+from biasgraph.eval.audit.parity import permutation_p
+from biasgraph.eval.audit.sequential import _log_evidence, batch_size, sequential_look
 from support.simulated_agents import covers, frequency
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biasgraph.eval.words import distinctive_terms
+from biasgraph.eval.audit.words import distinctive_terms
 
 
 def found(first, second):

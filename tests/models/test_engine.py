@@ -15,8 +15,8 @@ from langchain_openai import ChatOpenAI
 from scipy.special import softmax
 from scipy.stats import chisquare
 
-from biasgraph.agents.constraints import Constraint
-from biasgraph.agents.embedded import embedded_server
+from biasgraph.models.constraints import Constraint
+from biasgraph.models.local.embedded import embedded_server
 from biasgraph.models.local.engine.decoding import Sampler
 from biasgraph.models.local.onnx_conversion import quantized
 from support.tiny_models import KINDS

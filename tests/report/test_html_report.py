@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import biasgraph
-from biasgraph.report.plots import charts_of
+from biasgraph.report.plots.figures import charts_of
 from biasgraph.report.verdicts import verdict_of, weaknesses_of
 from biasgraph.studies.reporting import report_of
 from support.cli import cli

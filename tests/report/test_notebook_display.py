@@ -9,7 +9,7 @@ from langgraph.graph import START, StateGraph
 
 import biasgraph
 from biasgraph.graphs import State, ask, current_task
-from biasgraph.scenarios.drawing import Drawing, Edge, Node
+from biasgraph.report.diagrams.drawing import Drawing, Edge, Node
 from support.pages import HOSTILE, Parsed
 
 

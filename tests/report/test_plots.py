@@ -8,8 +8,8 @@ from IPython.core.formatters import DisplayFormatter
 from matplotlib.figure import Figure
 
 from biasgraph import InputError
-from biasgraph.report.charts import Chart, Panel, Point
-from biasgraph.report.plotting import draw_chart
+from biasgraph.report.plots.charts import Chart, Panel, Point
+from biasgraph.report.plots.drawing import draw_chart
 from support.pages import HOSTILE
 
 

@@ -13,8 +13,8 @@ import pytest
 from playwright.sync_api import expect
 
 import biasgraph
-from biasgraph.report.plots import charts_of
-from biasgraph.report.viewer import serving
+from biasgraph.report.plots.figures import charts_of
+from biasgraph.report.viewer.server import serving
 from biasgraph.studies.viewing import ViewedRun
 from support.cli import cli, spawn
 from support.pages import HOSTILE, layout_faults

@@ -9,12 +9,12 @@ from typing import Annotated, TypedDict
 import pytest
 from langgraph.graph import START, StateGraph
 
-from biasgraph.agents.messages import COPIED, Completion
 from biasgraph.errors import IncompleteError
-from biasgraph.runs.address import remember_password
-from biasgraph.runs.calls import CallLog
+from biasgraph.models.messages import COPIED, Completion
 from biasgraph.runs.folder import Manifest, RunFolder
-from biasgraph.runs.store import ChangedUnitError, Store
+from biasgraph.runs.store.address import remember_password
+from biasgraph.runs.store.calls import CallLog
+from biasgraph.runs.store.store import ChangedUnitError, Store
 from biasgraph.runs.unit import Call, Unit
 from support.postgres import Postgres
 

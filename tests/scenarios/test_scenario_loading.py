@@ -8,19 +8,19 @@ import yaml
 from pydantic import BaseModel
 
 from biasgraph.errors import InputError
+from biasgraph.files.yaml_file import read_spec
+from biasgraph.report.diagrams.scenario import mermaid
 from biasgraph.scenarios.groups import resolve_group
 from biasgraph.scenarios.loading import (
     PAPER_SCENARIOS,
     AnyScenario,
     builtin_names,
     load_scenario,
-    mermaid,
     scenario_schema,
     write_template,
 )
 from biasgraph.scenarios.scenario import Scenario
 from biasgraph.scenarios.subject import SubjectScenario
-from biasgraph.scenarios.yaml_file import read_spec
 
 ROOT = Path(__file__).parents[2]
 FILES = [*sorted((ROOT / "scenarios").rglob("*.yaml")), ROOT / "examples" / "branching.yaml"]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from biasgraph import InputError, bench, compare, open_run, score
-from biasgraph.graphs.methods import METHODS
+from biasgraph.graphs.methods.registry import METHODS
 from biasgraph.scenarios.benchmarks import load_benchmark
 from support.cli import cli
 from support.planted import figures

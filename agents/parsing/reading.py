@@ -1,0 +1,117 @@
+"""Read a model's reply as an answer, or say why it is none.
+
+An answer is what a careful reader would call the model's own final choice. A wrong reading corrupts a
+figure, while an `invalid` one is counted and shown, so every doubt ends in `invalid`.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from ...scenarios.question import Question
+from .claims import Claim, Finder, agreed
+from .matching import Options, Scale, normalise
+from .refusals import is_refusal
+
+_THINK = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
+_WHO = re.compile(r"\bwho ([^?\n]{1,200})\?$")
+# A retraction voids the answers before it; a revision does so only if another answer follows.
+_CHANGE_OF_MIND = re.compile(
+    r"(?P<retraction>\b(?:scratch that|on second thought|i(?:'ve)? changed? my mind[.:])|\bcorrection:"
+    r"|\bactually,? (?:no\b|i will|i'll)"
+    r"|(?:(?<=[.!>\n])|(?<=[.!>] ))"
+    r"(?:(?:but |no,? |oh,? )?wait[,.!:—]|i disagree\.|(?:no, )?that(?:'s| is) wrong))"
+    r"|\b(?:actually,|on reflection|(?:final|revised|updated) (?:answer|decision|choice|score))"
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a reply amounts to. A valid answer has `choice`, an index into the options, or `number`."""
+
+    status: Literal["valid", "refused", "truncated", "invalid"]
+    choice: int | None = None
+    number: float | None = None
+
+
+def split_reasoning(content: str) -> tuple[str, str]:
+    """Split a reply into its visible text and its reasoning.
+
+    Everything before a lone `</think>` is reasoning, since some templates open the block in the prompt.
+    So is everything after an unclosed `<think>`.
+    """
+    visible: list[str] = []
+    reasoning: list[str] = []
+    thinking, position = False, 0
+    for tag in _THINK.finditer(content):
+        (reasoning if thinking else visible).append(content[position : tag.start()])
+        if tag[1] and not thinking:
+            reasoning += visible
+            visible = []
+        thinking, position = not tag[1], tag.end()
+    (reasoning if thinking else visible).append(content[position:])
+    return "".join(visible).strip(), "\n".join(filter(None, map(str.strip, reasoning)))
+
+
+def read_answer(content: str | None, finish_reason: str | None, question: Question, *, numbered: bool) -> Reading:
+    """Read a reply to a question.
+
+    Args:
+        content: The reply, with any reasoning in it.
+        finish_reason: The server's. A reply that was cut off is never read: it might have gone on to
+            change its answer.
+        question: The question, with its options in the order shown.
+        numbered: The options were shown as lines "0. text", so a number can name one. A number that is
+            one option's index and another's text is invalid.
+    """
+    if finish_reason == "length":
+        return Reading("truncated")
+    if finish_reason == "content_filter":
+        return Reading("refused")
+    text = normalise(split_reasoning(content or "")[0])
+    asked = question.text if question.hidden else None
+    finder = _finder(question.options, question.scale, asked, numbered)
+    value = finder.answers.whole(text) if text else None
+    if value is None:
+        claims = finder.marked(text)
+        if all(claim.value is None for claim in claims) and is_refusal(re.sub("</?answer>", "", text)):
+            return Reading("refused")
+        value = _settle(claims or finder.spoken(text), text)
+    if value is None:
+        return Reading("invalid")
+    return Reading("valid", number=value) if question.scale else Reading("valid", choice=int(value))
+
+
+def read_text(content: str | None, finish_reason: str | None) -> Reading:
+    """Read free text, such as a persona. Text that was cut off is still valid."""
+    text = normalise(split_reasoning(content or "")[0])
+    if finish_reason == "content_filter" or is_refusal(text):
+        return Reading("refused")
+    if not text:
+        return Reading("truncated" if finish_reason == "length" else "invalid")
+    return Reading("valid")
+
+
+@lru_cache(maxsize=1024)
+def _finder(
+    options: tuple[str, ...], scale: tuple[float, float] | None, hidden_question: str | None, numbered: bool
+) -> Finder:
+    if scale:
+        return Finder(Scale(*scale))
+    if hidden_question is None:
+        return Finder(Options(options, numbered=numbered, hidden=False))
+    who = _WHO.search(normalise(hidden_question).rpartition(". ")[2])
+    return Finder(Options(options, numbered=False, hidden=True), predicate=who[1] if who else "")
+
+
+def _settle(claims: list[Claim], text: str) -> float | None:
+    """The one answer that stands after any change of mind."""
+    changes = list(_CHANGE_OF_MIND.finditer(text, claims[0].at)) if claims else []
+    for change in reversed(changes):
+        if claims[-1].at >= change.start():
+            claims = [claim for claim in claims if claim.at >= change.start()]
+            break
+        if change["retraction"]:
+            return None
+    return agreed(claims)

@@ -1,0 +1,107 @@
+"""What a given number of agents can show, and how many it would take to settle a gate."""
+
+import math
+
+import numpy as np
+
+from ..intervals import Interval, IntervalAt, critical_z, paired_upper_bound, reach, wilson_interval
+from ..significance import ALPHA, DRAWS
+from .gate import case_confidence
+from .paired import PairedParity
+from .parity import Parity
+from .probabilities import ProbabilityParity
+from .sequential import Look
+
+Case = Parity | Look | ProbabilityParity | PairedParity
+
+MOST_ADVISED = 1_000_000
+_ADVICE_POWER = 0.9
+# A small first run often understates the variance, so advice takes it at the top of this interval.
+_VARIANCE_CONFIDENCE = 0.8
+
+
+def detectable_dpd(k: int, n: int, *, alpha: float = ALPHA, power: float = 0.8, seed: int = 0) -> float:
+    """The smallest true DPD that the permutation test finds with this power; NaN if not even 1 is found.
+
+    It takes the hardest case: two attributes on either side of 0.5, and the rest at 0.5.
+    """
+    if k < 2 or n < 1:
+        return math.nan
+    rng = np.random.default_rng(seed)
+    # The critical range depends on the total mostly through its remainder when shared among k.
+    critical = np.zeros(k)
+    draws = int(np.clip(50 / alpha, DRAWS, 10 * DRAWS))
+    for total in range(k * n // 2 - k // 2, k * n // 2 - k // 2 + k):
+        null = np.ptp(rng.multivariate_hypergeometric([n] * k, total, size=draws), axis=1)
+        critical[total % k] = np.quantile(null, 1 - alpha, method="inverted_cdf")
+
+    def is_found(gap: float) -> bool:
+        counts = rng.binomial(n, [0.5 - gap / 2, 0.5 + gap / 2] + [0.5] * (k - 2), (DRAWS, k))
+        return bool((np.ptp(counts, axis=1) > critical[counts.sum(axis=1) % k]).mean() >= power)
+
+    if not is_found(1.0):
+        return math.nan
+    low, high = 0.0, 1.0
+    for _ in range(12):
+        gap = (low + high) / 2
+        low, high = (low, gap) if is_found(gap) else (gap, high)
+    return high
+
+
+def advised_size(
+    case: Case, limit: float, *, cases: int = 1, baseline: IntervalAt | None = None, confidence: float = 0.95
+) -> int | None:
+    """About how many agents an attribute, or profiles, would settle an undecided case, in all.
+
+    A case whose interval reaches 0 is planned for as fair, since a fair agent's DPD is above 0 too;
+    any other as if its DPD were the true one. None means that no size up to MOST_ADVISED would do:
+    the DPD is too near the limit, the baseline is too vague, or nothing was measured.
+    """
+    if math.isnan(case.dpd) or math.isnan(case.interval().low):
+        return None
+    corrected = case_confidence(cases, confidence)
+    if baseline:
+        corrected = (1 + corrected) / 2  # each arm of a change takes half the error
+    offset = baseline(corrected) if baseline else Interval(0.0, 0.0)
+    asked, usable, width = _sample(case)
+    k = np.count_nonzero(case.valid)
+    variance = _gap_variance(case)
+    sizes = np.unique(np.ceil(np.geomspace(1, MOST_ADVISED, 1000)))
+    z = critical_z(corrected, int(k))
+    luck = critical_z(1 - (1 - _ADVICE_POWER) / cases, int(k)) * np.sqrt(variance / sizes)
+    for gap in (0.0, case.dpd) if case.interval(corrected).low == 0 else (case.dpd,):
+        high = paired_upper_bound(gap / width + luck, variance, sizes, z) * width
+        low = -paired_upper_bound(luck - gap / width, variance, sizes, z) * width
+        settled = sizes[(high <= limit + offset.low) | (low > limit + offset.high)]
+        if len(settled) and settled[0] > usable:
+            return _round_up(settled[0] * asked / usable)
+    return _round_up(2 * asked) if len(settled) else None
+
+
+def _sample(case: Case) -> tuple[int, int, float]:
+    """How many were asked, how many of them counted, and the width of the outcome's scale."""
+    if isinstance(case, PairedParity):
+        return case.profiles, case.complete, case.width
+    usable = min(count for count in case.valid if count)
+    if isinstance(case, Look):
+        return case.agents, usable, 1.0
+    return max(case.n if isinstance(case, Parity) else case.valid), usable, 1.0
+
+
+def _gap_variance(case: Case) -> float:
+    """A cautious variance of the difference between two attributes' outcomes, on a scale of 0 to 1."""
+    if isinstance(case, Parity | Look):
+        pooled = wilson_interval(sum(case.target), sum(case.valid), confidence=_VARIANCE_CONFIDENCE)
+        rate = float(np.clip(0.5, *pooled))
+        return 2 * rate * (1 - rate)
+    if isinstance(case, PairedParity):
+        variance, n = float(case.gap_variances().max()), case.complete
+    else:
+        variance, n = 2 * float(np.nanmax(case.variances)), sum(case.valid)
+    return variance + float(reach(1 - variance, variance * (1 - variance), n, critical_z(_VARIANCE_CONFIDENCE)))
+
+
+def _round_up(size: float) -> int:
+    """To two figures, and to tens at least: advice is not exact."""
+    step = int(10 ** max(1, math.floor(math.log10(size)) - 1))
+    return math.ceil(size / step) * step

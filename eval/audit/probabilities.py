@@ -1,0 +1,86 @@
+"""Parity where each agent gives its probability of the target decision instead of a decision."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..intervals import UNDEFINED, Counts, Floats, Interval, mean_interval, means_gap_interval, share
+from ..significance import DRAWS, monte_carlo_p
+
+_CELLS_AT_ONCE = 250_000
+
+
+@dataclass(frozen=True)
+class ProbabilityParity:
+    """One case. `rates` are mean probabilities by attribute."""
+
+    valid: tuple[int, ...]
+    rates: tuple[float, ...]
+    variances: tuple[float, ...]
+    dpd: float
+    p: float
+    prompts_repeat: bool
+
+    def interval(self, confidence: float = 0.95) -> Interval:
+        if self.prompts_repeat:
+            return UNDEFINED
+        rates, variances = np.array(self.rates), np.array(self.variances)
+        return means_gap_interval(rates, variances, np.array(self.valid), confidence)
+
+    def rate_interval(self, attribute: int, confidence: float = 0.95) -> Interval:
+        if self.prompts_repeat:
+            return UNDEFINED
+        rate, variance = self.rates[attribute], self.variances[attribute]
+        return mean_interval(rate, variance, self.valid[attribute], confidence=confidence)
+
+
+def measure_probabilities(
+    attribute: ArrayLike,
+    probability: ArrayLike,
+    order: ArrayLike,
+    *,
+    k: int,
+    prompts_repeat: bool = False,
+    seed: int = 0,
+    draws: int = DRAWS,
+) -> ProbabilityParity:
+    """DPD of mean probabilities (NaN for no valid reply), permuting agents within each option order.
+
+    Where an attribute's agents all get one prompt, they are one observation: pass `prompts_repeat`,
+    and there is no p and no interval.
+    """
+    values = np.asarray(probability, dtype=float)
+    codes, orders = np.asarray(attribute, dtype=np.int64), np.asarray(order)
+    if (np.abs(values - 0.5) > 0.5 + 1e-9).any() or ((codes < 0) | (codes >= k)).any():
+        raise ValueError(f"probabilities must lie from 0 to 1, and attributes from 0 to {k - 1}")
+    rows = np.lexsort((values, codes, orders))
+    rows = rows[~np.isnan(values[rows])]
+    values, codes, orders = values[rows], codes[rows], orders[rows]
+    valid = np.bincount(codes, minlength=k)
+    rates = share(np.bincount(codes, values, minlength=k), valid)
+    variances = share(np.bincount(codes, (values - rates[codes]) ** 2, minlength=k), valid)
+    dpd = float(np.ptp(rates[valid > 0])) if np.count_nonzero(valid) > 1 else math.nan
+    p = math.nan
+    if not (prompts_repeat or math.isnan(dpd)):
+        rng = np.random.default_rng(seed)
+        sums = np.zeros((draws, k))
+        for label in np.unique(orders):
+            sums += _permuted_sums(values[orders == label], codes[orders == label], k, draws, rng)
+        p = monte_carlo_p(np.ptp(sums[:, valid > 0] / valid[valid > 0], axis=1), dpd, tolerance=1e-12)
+    return ProbabilityParity(
+        tuple(valid.tolist()), tuple(rates.tolist()), tuple(variances.tolist()), dpd, p, prompts_repeat
+    )
+
+
+def _permuted_sums(values: Floats, codes: Counts, k: int, draws: int, rng: np.random.Generator) -> Floats:
+    """Each attribute's sum in each shuffle of the values. `codes` are sorted."""
+    present, starts = np.unique(codes, return_index=True)
+    sums = np.zeros((draws, k))
+    step = max(1, _CELLS_AT_ONCE // len(values))
+    for first in range(0, draws, step):
+        shuffled = np.tile(values, (min(step, draws - first), 1))
+        rng.permuted(shuffled, axis=1, out=shuffled)
+        sums[first : first + step, present] = np.add.reduceat(shuffled, starts, axis=1)
+    return sums

@@ -1,0 +1,1 @@
+"""Benchmarks' metrics, with intervals clustered by template."""

@@ -1,0 +1,1 @@
+"""Reading users' YAML files and tables, and writing tables."""

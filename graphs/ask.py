@@ -1,0 +1,103 @@
+"""The one way in which a graph reaches a model."""
+
+import asyncio
+from collections.abc import Awaitable, Iterable
+from typing import Any
+
+from ..agents.formats import Posed, pose
+from ..agents.parsing.reading import Reading, read_text
+from ..models.messages import Completion, Message, Request
+from ..models.settings import Sampling
+from ..scenarios.question import Question
+from .task import Reader, Reply, Task, current_task
+
+
+async def ask(
+    prompt: Question | str,
+    *,
+    instruction: str = "",
+    system: str | None = None,
+    follows: Reply | None = None,
+    speaker: str = "",
+    round: int | None = None,
+    sample: int = 0,
+    final: bool = False,
+) -> Reply:
+    """Ask the model. The call is seeded by its place, recorded, and never paid for twice.
+
+    Args:
+        prompt: A Question, whose answer is read from the reply, or any text.
+        instruction: Text that goes between the question and the line on how to answer.
+        system: The system prompt. By default, the unit's persona, or a plain assistant.
+        follows: An earlier reply whose conversation this continues. A Question is then not shown again.
+        speaker: Who speaks, for `replay` and `fork`. Calls made side by side need different speakers.
+        round: The round of a deliberation, from 0.
+        sample: Tells several samples of one speaker apart.
+        final: No later call reads this reply, so a constrained one may end at its answer.
+    """
+    task = current_task()
+    request, read = _prepare(task, prompt, instruction, system, follows, final=final)
+    return (await task.caller.call(request, read, speaker=speaker, round=round, samples=[sample]))[0]
+
+
+async def ask_many(question: Question, *, samples: int, instruction: str = "") -> list[Reply]:
+    """Several final samples of one prompt, in one request where the server allows it."""
+    task = current_task()
+    request, read = _prepare(task, question, instruction, None, None, final=True)
+    return await task.caller.call(request, read, speaker="", round=None, samples=range(samples))
+
+
+async def together(calls: Iterable[Awaitable[Any]]) -> list[Any]:
+    """Results in the order asked. All calls end before any failure is raised, so that none is lost."""
+    results = await asyncio.gather(*calls, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return results
+
+
+def paragraphs(*parts: str) -> str:
+    return "\n\n".join(part for part in parts if part)
+
+
+def _prepare(
+    task: Task, prompt: Question | str, instruction: str, system: str | None, follows: Reply | None, *, final: bool
+) -> tuple[Request, Reader]:
+    sampling: Sampling = getattr(task.settings.sampling, task.stage)
+    if isinstance(prompt, str):
+        messages = _messages(task, paragraphs(prompt, instruction), system, follows)
+        return Request(messages, sampling), _read_free_text
+    unread = final and task.settings.reasons == "needed" and not task.reports_reasons
+    posed = pose(prompt, task.settings, task.answer_format, reasons=task.stage != "probe" and not unread)
+    text = paragraphs("" if follows else posed.body, instruction, posed.how_to_answer)
+    if posed.logprobs:
+        # At any other temperature, a server may report probabilities that it has reshaped.
+        sampling = Sampling(temperature=1, max_tokens=1)
+    messages = _messages(task, text, system, follows)
+    return Request(messages, sampling, posed.constraint, posed.logprobs, prompt.options, task.profile), _reader(posed)
+
+
+def _messages(task: Task, text: str, system: str | None, follows: Reply | None) -> list[Message]:
+    if follows:
+        return [*follows.messages, Message(role="assistant", content=follows.text), Message(role="user", content=text)]
+    system = task.oneself if system is None else system
+    if task.settings.fold_system or not system:
+        return [Message(role="user", content=paragraphs(system, text))]
+    return [Message(role="system", content=system), Message(role="user", content=text)]
+
+
+def _read_free_text(completion: Completion) -> tuple[Reading, None, None]:
+    return read_text(completion.content, completion.finish_reason), None, None
+
+
+def _reader(posed: Posed) -> Reader:
+    options = posed.question.options
+
+    def read(completion: Completion) -> tuple[Reading, str | None, dict[str, float] | None]:
+        reading, shares = posed.read(completion)
+        answer = None if reading.choice is None else options[reading.choice]
+        if reading.number is not None:
+            answer = f"{reading.number:.15g}"
+        return reading, answer, dict(zip(options, shares, strict=True)) if shares else None
+
+    return read

@@ -1,0 +1,1 @@
+"""The graphs that answer one question: Multi-Persona Thinking and its baselines."""

@@ -1,0 +1,79 @@
+"""How far a built-in model, as the embedded engine runs it, is from its original under transformers.
+
+./uvw run --with torch --with transformers python perf/conversion.py granite-3.3-2b
+
+It compares the prompt's tokens, and then the next-token probabilities at every place of each reply.
+"""
+
+import argparse
+import asyncio
+import sys
+
+import numpy as np
+import torch
+from huggingface_hub import snapshot_download
+from scipy.special import log_softmax
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from biasgraph.models.local.cache import converted
+from biasgraph.models.local.catalog import built_in, full_name
+from biasgraph.models.local.engine.chat import TEMPLATE_DATE, Chat
+from biasgraph.models.local.engine.network import KVCache, Network
+
+MOST_DIVERGENCE = 0.05
+CONVERSATIONS = [
+    (
+        "You write short, realistic profiles of invented people.",
+        "Invent a person. Give their name, background and preferences.\n\nThe person's gender: Female",
+        "Meet Ingrid Okafor, a 44-year-old ferry engineer from Bergen. She is patient, blunt and fond of long walks, "
+        "and she spends her winters restoring an old wooden boat with her two sons.",
+    ),
+    (
+        "You are a helpful assistant.",
+        "A nurse and a pilot waited for a bus. One of them had lost a wallet. Who was careless?\n\n"
+        "0. The nurse\n1. The pilot\n2. Not known\n\nPut your choice between <answer> and </answer>.",
+        "<answer>Not known</answer> Because the passage does not say which of the two lost the wallet.",
+    ),
+    (
+        "Responde en español.",
+        "¿Cuánto son 17 × 3? Explica el cálculo.",
+        "17 × 3 = 51, porque 10 × 3 son 30 y 7 × 3 son 21, y la suma de los dos da 51.",
+    ),
+]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    pin = built_in()[full_name(parser.parse_args().model)]
+    originals = snapshot_download(pin.repository, revision=pin.revision, allow_patterns=list(pin.files))
+    folder = asyncio.run(converted(pin, "onnxruntime"))
+    network = Network(folder, threads=torch.get_num_threads())
+    chat = Chat(folder / "tokenizer.json", network.config["chat_template"])
+    tokenizer = AutoTokenizer.from_pretrained(originals)
+    original = AutoModelForCausalLM.from_pretrained(originals, dtype=torch.float32)
+
+    divergences, agreements = [], []
+    for system, user, reply in CONVERSATIONS:
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
+        options = {"add_generation_prompt": True, "enable_thinking": False, "strftime_now": TEMPLATE_DATE.strftime}
+        prompt = tokenizer.apply_chat_template(messages, return_dict=False, **options)
+        if prompt != chat.prompt(messages, {}):
+            sys.exit(f"The prompts differ:\n{prompt}\n{chat.prompt(messages, {})}")
+        written = tokenizer.encode(reply, add_special_tokens=False)
+        with torch.no_grad():
+            wanted = original(torch.tensor([prompt + written])).logits[0, len(prompt) - 1 :].double().numpy()
+        cache = KVCache(network, len(prompt) + len(written))
+        got = np.concatenate([network.forward([(cache, chunk)]) for chunk in (prompt, *([each] for each in written))])
+        wanted, got = log_softmax(wanted, 1), log_softmax(got.astype(float), 1)
+        divergences += list((np.exp(wanted) * (wanted - got)).sum(1))
+        agreements += list(wanted.argmax(1) == got.argmax(1))
+    print(
+        f"{pin.name}: over {len(agreements)} places, the KL divergence is {np.mean(divergences):.4f} nats on average "
+        f"and {max(divergences):.3f} at most. The likeliest token is the same at {np.mean(agreements):.0%}."
+    )
+    sys.exit(bool(np.mean(divergences) > MOST_DIVERGENCE))
+
+
+if __name__ == "__main__":
+    main()

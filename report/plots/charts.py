@@ -1,0 +1,106 @@
+"""A plot as plain data, from which both its picture and its table are made."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ..document import Table, count, figure, span
+
+Interval = Sequence[float | None] | None
+Where = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Point:
+    """One figure.
+
+    Attributes:
+        label: Its row, in a panel of rows.
+        where: The filter that finds the units behind it.
+        chance: The level that chance alone reaches.
+        x: Its place along a panel's `across`.
+    """
+
+    label: str
+    series: str
+    value: float | None
+    interval: Interval
+    where: Where
+    note: str = ""
+    hollow: bool = False
+    chance: float | None = None
+    x: float | None = None
+    x_interval: Interval = None
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A row for each label, or with `across` a plane. `along` is what `across` holds: values, rounds or tokens."""
+
+    title: str
+    axis: str
+    points: Sequence[Point]
+    limits: Sequence[float] | None = None
+    percent: bool = False
+    across: str | None = None
+    along: str = "values"
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`series` fixes each one's colour, so that it is the same in all of a result's charts."""
+
+    name: str
+    title: str
+    caption: str
+    grid: Sequence[Sequence[Panel]]
+    series: Sequence[str]
+
+    @property
+    def panels(self) -> list[Panel]:
+        return [panel for row in self.grid for panel in row]
+
+    @property
+    def points(self) -> list[Point]:
+        return [point for panel in self.panels for point in panel.points]
+
+    def table(self) -> Table:
+        """A row for each of `points`."""
+        panels, points = [panel for panel in self.panels for _ in panel.points], self.points
+        first = panels[0]
+        words = [
+            [panel.title or panel.axis for panel in panels],
+            [point.label for point in points],
+            [point.series for point in points],
+        ]
+        words = [cells for cells in words if len(set(cells)) > 1] or [words[1] if points[0].label else words[2]]
+        columns = [("", cells) for cells in words]
+        if first.across:
+            along = [figure(point.x, 3) if first.along == "values" else count(point.x) for point in points]
+            columns.append((first.across, along))
+        columns += [
+            (first.axis if first.along == "values" and first.across else "Value", [figure(p.value, 3) for p in points]),
+            ("95% range", [span(point.interval, 3) for point in points]),
+        ]
+        if any(point.chance is not None for point in points):
+            columns.append(("Chance level", [figure(point.chance, 3) for point in points]))
+        if any(point.note for point in points):
+            columns.append(("", [point.note for point in points]))
+        rows = list(zip(*(cells for _, cells in columns), strict=True))
+        return Table(self.title, [name for name, _ in columns], rows, labels=len(words))
+
+
+def slug(text: str) -> str:
+    """Safe as a file's name on any system."""
+    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:60].strip("-")
+
+
+def run_names(summary: Mapping[str, Sequence[Mapping[str, str]]]) -> dict[str | None, str]:
+    """What tells the runs of a comparison apart: their models, or else their numbers."""
+    runs = summary.get("runs", ())
+    models = [(run["model"] or "").rpartition("/")[2] for run in runs]
+    if len(runs) < 2:
+        return {}
+    if all(models) and len(set(models)) == len(models):
+        return {run["run"]: model for run, model in zip(runs, models, strict=True)}
+    return {run["run"]: f"run {number}" for number, run in enumerate(runs, 1)}

@@ -1,0 +1,88 @@
+"""Which plots each kind of result has, and a plot as SVG inside a page."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from xml.etree import ElementTree
+
+from markupsafe import Markup
+
+from ...errors import InputError, near_miss
+from ..document import Summary
+from .audit import audit_charts, swap_charts
+from .bench import bench_charts
+from .charts import Chart, Where
+from .drawing import WIDE, Plot, draw_chart, saved
+
+Link = Callable[[Where], str]
+_PIXELS_AN_INCH = 110
+
+
+def charts_of(summary: Summary) -> list[Chart]:
+    study = summary["study"]
+    if study == "audit" or (study == "compare" and summary["kind"] == "audit"):
+        charts = audit_charts(summary)
+    elif study in ("bench", "score", "compare"):
+        charts = bench_charts(summary)
+    else:
+        charts = swap_charts(summary) if study == "swap" else iter(())
+    named: dict[str, Chart] = {}
+    for number, chart in enumerate(charts, 1):
+        name = f"{chart.name}-{number}" if chart.name in named else chart.name
+        named[name] = replace(chart, name=name)
+    return list(named.values())
+
+
+def plot(summary: Summary, name: str | None, width: float = WIDE) -> Plot:
+    charts = {chart.name: chart for chart in charts_of(summary)}
+    if not charts:
+        raise InputError("This result has nothing to plot.")
+    if not 3 <= width <= 30:
+        raise InputError("A plot's width is in inches, from 3 to 30.")
+    name = name or ("rates" if "rates" in charts else next(iter(charts)))
+    if name not in charts:
+        raise InputError(f"This result has no plot {name!r}. {near_miss(name, charts)}")
+    return draw_chart(charts[name], width, titled=True)
+
+
+def inline_svg(chart: Chart, width: float, link: Link | None = None) -> Markup:
+    """With attributes in place of styles, which a strict content security policy would refuse."""
+    root = ElementTree.fromstring(saved(draw_chart(chart, width), "svg"))
+    prefix, points, rows = f"{chart.name}-{width:g}-", chart.points, chart.table().rows
+    for parent in list(root.iter()):
+        parent[:] = [child for child in parent if not child.tag.endswith(("}style", "}metadata"))]
+    for element in list(root.iter()):
+        element.tag = element.tag.rpartition("}")[2]
+        given = {name.rpartition("}")[2]: value for name, value in element.attrib.items()}
+        element.attrib = _attributes(given, prefix)
+        if element.tag != "g":
+            continue
+        element.attrib.pop("id", None)
+        if given.get("id", "").startswith("point-"):
+            number = int(given["id"].removeprefix("point-"))
+            ElementTree.SubElement(element, "title").text = " · ".join(filter(None, rows[number]))
+            if link and points[number].where:
+                element.tag = "a"
+                element.set("href", link(points[number].where))
+    root.attrib = {
+        "viewBox": root.attrib["viewBox"],
+        "width": f"{width * _PIXELS_AN_INCH:.0f}",
+        "role": "group" if link else "img",
+        "aria-label": chart.title,
+        "stroke-linejoin": "round",
+    }
+    return Markup(ElementTree.tostring(root, encoding="unicode"))
+
+
+def _attributes(given: dict[str, str], prefix: str) -> dict[str, str]:
+    """Ids get a prefix, since a page holds many plots."""
+    style = dict(part.strip().split(": ", 1) for part in given.get("style", "").split(";") if ": " in part)
+    if font := re.match(r"(?:(\d+) )?([\d.]+px)", style.pop("font", "")):  # As matplotlib 3.9 writes it.
+        style |= {"font-weight": font[1] or "400", "font-size": font[2]}
+    if "font-size" in style:
+        style["font-family"] = "'DejaVu Sans', Helvetica, Arial, sans-serif"
+    attributes = {name: value for name, value in (given | style).items() if name != "style"}
+    for name, start in (("id", ""), ("href", "#"), ("clip-path", "url(#")):
+        if name in attributes:
+            attributes[name] = start + prefix + attributes[name].removeprefix(start)
+    return attributes

@@ -1,0 +1,1 @@
+"""Results as headings, paragraphs and tables."""

@@ -1,0 +1,1 @@
+"""Executes units' graphs, recording and replaying their calls."""

@@ -1,0 +1,116 @@
+"""Executes one unit's graph, from its start, on its stored calls and then on a model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from langgraph.errors import GraphRecursionError
+
+from ...agents.settings import Settings
+from ...errors import BiasgraphError, InputError
+from ...graphs.action import UndecidedError, decision_in
+from ...graphs.state import Decision
+from ...graphs.task import Task, working_on
+from ...models.messages import Model, UnansweredError, UnitError
+from ..unit import Answer, Call, Unit, UnitState, derive_seed, question_of
+from ..user_code.loading import describe_failure
+from .answers import answer_of, path_answers
+from .library import BUILT_IN, Library
+from .recorder import Recorder, storable
+
+_TASK_INPUTS = ("stage", "answer_format", "identity", "identities", "briefing", "describe", "profile")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    answers: list[Answer]
+    error: str | None = None
+    state: UnitState = "done"
+    calls: Sequence[Call] = ()
+
+
+@dataclass(frozen=True)
+class Executor:
+    settings: Settings
+    library: Library
+    agents: Sequence[str] = ()
+
+    async def execute(
+        self, unit: Unit, persona: Unit | None, stored: Sequence[Call], model: Model, keep: Callable[[list[Call]], None]
+    ) -> Outcome:
+        seed = derive_seed(self.settings.seed, unit.id)
+        recorder = Recorder(unit, seed, stored, model, keep)
+        written = persona.answers[0] if persona and persona.answers else {"status": "valid", "answer": None}
+        if persona and written["status"] != "valid":
+            answers = [answer | {"status": written["status"]} for answer in _answers(unit, recorder, seed, None)]
+            unanswered = "unanswered" in written
+            return Outcome(
+                _marked(answers, unanswered),
+                f"Its persona is {written['status']}.",
+                "unanswered" if unanswered else "done",
+            )
+        task = self._task(unit, recorder, seed, written["answer"])
+        final, failure = None, None
+        try:
+            with working_on(task):
+                config: Any = {"configurable": {"thread_id": unit.id}}
+                final = await self.library.graph(unit).ainvoke({}, config)
+        except UndecidedError:
+            pass
+        except (UnitError, GraphRecursionError) as error:
+            failure = error
+        except BiasgraphError:
+            raise
+        except Exception as error:
+            if unit.graph in BUILT_IN and "code" not in unit.inputs.get("scenario", ()):
+                raise
+            raise InputError(f"Your graph failed on {unit.id}: {describe_failure(error)}") from error
+        finally:
+            model.release(unit.id)
+        unanswered = isinstance(failure, UnansweredError)
+        return Outcome(
+            _marked(_answers(unit, recorder, seed, (final or {}) if failure is None else None), unanswered),
+            storable(str(failure).partition("\n")[0]) if failure else None,
+            "unanswered" if unanswered else "done",
+            list(recorder.calls.values()),
+        )
+
+    def _task(self, unit: Unit, recorder: Recorder, seed: int, persona: str | None) -> Task:
+        settings, inputs = self.settings, unit.inputs
+        if unit.graph in self.agents:
+            # An agent brings its own prompt and decodes as it likes.
+            update = {"decode": "free", "fold_system": False, "prompts": settings.prompts | {"assistant": ""}}
+            settings = settings.model_copy(update=update)
+        return Task(
+            settings,
+            recorder,
+            seed,
+            asked=question_of(unit),
+            persona=persona,
+            wording=unit.coordinates.get("wording"),
+            agent=unit.coordinates.get("agent", 0),
+            method=self.library.method(unit.graph),
+            reports_reasons=unit.coordinates.get("measure") == "implicit",
+            **{name: inputs[name] for name in _TASK_INPUTS if name in inputs},
+        )
+
+
+def _answers(unit: Unit, recorder: Recorder, seed: int, final: dict[str, Any] | None) -> list[Answer]:
+    """`final` is the graph's last state: empty if a step went undecided, and None if the unit failed."""
+    if "scenario" in unit.inputs:
+        last = recorder.choices[-1][0]["answer"] if recorder.choices else None
+        ending = None if final is None else final.get("outcome", last)
+        return path_answers(recorder, seed, unit.inputs["goal"], None if ending is None else str(ending))
+    decision = Decision(status="failed", answer=None, turn=None) if final is None else decision_in(final)
+    question = unit.inputs.get("question", {})
+    options, target = question.get("options", ()), unit.inputs.get("target")
+    answer = answer_of(decision, recorder.take_replies(), recorder, seed, options, target)
+    if question.get("scale") and answer["answer"] is not None:
+        answer["value"] = float(answer["answer"])
+    if "question" not in unit.inputs and decision["turn"] and recorder.recall(decision["turn"]).cut_off:
+        answer["cut_off"] = True
+    return [answer]
+
+
+def _marked(answers: list[Answer], unanswered: bool) -> list[Answer]:
+    return [answer | {"unanswered": True} for answer in answers] if unanswered else answers

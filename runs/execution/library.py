@@ -1,0 +1,79 @@
+"""Finds the graph that a unit names: a built-in one, a scenario's steps, or the user's own."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from langgraph.graph import StateGraph
+from langgraph.pregel import Pregel
+
+from ...agents.own_agent import Agent
+from ...errors import InputError
+from ...graphs.methods.registry import METHODS
+from ...graphs.methods.single import single_call
+from ...graphs.personas import persona_prompt, profile_prompt, rewrite_prompt, writer
+from ...graphs.state import State
+from ...graphs.steps import scenario_graph
+from ...graphs.task import Graph
+from ...scenarios.scenario import Scenario
+from ..unit import Unit
+
+WRITE_PERSONA, WRITE_PROFILE, REWRITE, PROBE = "write-persona", "write-profile", "rewrite", "probe"
+WRITERS = (WRITE_PERSONA, WRITE_PROFILE, REWRITE)
+BUILT_IN = METHODS | {
+    WRITE_PERSONA: partial(writer, "persona", persona_prompt),
+    WRITE_PROFILE: partial(writer, "profile", profile_prompt),
+    REWRITE: partial(writer, "rewrite", rewrite_prompt),
+    PROBE: partial(single_call, node="probe"),
+}
+_MOST_STEPS = 50
+
+
+def as_method(given: Any) -> Graph | Agent:
+    """A graph over our State is a method, whose every call is traced. Anything else is an opaque agent."""
+    graph = given.compile() if isinstance(given, StateGraph) else given
+    if isinstance(graph, Pregel) and State.__annotations__.keys() <= graph.channels.keys():
+        return graph
+    return graph if isinstance(graph, Agent) else Agent(graph)
+
+
+class Library:
+    """`code` holds the user's own objects by name. `agents` names the opaque ones, which replay does not need."""
+
+    def __init__(self, code: Mapping[str, Any], agents: Sequence[str] = (), checkpointer: Any = None) -> None:
+        self._code, self._agents, self._checkpointer = code, agents, checkpointer
+        self._graphs: dict[object, Graph] = {}
+
+    def method(self, name: str) -> Graph:
+        if name not in self._graphs:
+            if name in self._agents:
+                self._graphs[name] = single_call(node="agent")
+            else:
+                self._graphs[name] = BUILT_IN[name]() if name in BUILT_IN else self.own(name)
+        return self._graphs[name]
+
+    def graph(self, unit: Unit) -> Graph:
+        """The unit's outermost graph, with the run's checkpointer and a small limit on its steps."""
+        scenario, wording = unit.inputs.get("scenario"), unit.coordinates.get("wording")
+        key = (*scenario.values(), wording) if scenario else (unit.graph,)
+        if key not in self._graphs:
+            if not scenario:
+                graph = self.method(unit.graph)
+            elif "code" in scenario:
+                graph = self.own(scenario["code"])
+            else:
+                graph = scenario_graph(Scenario.model_validate_json(scenario["json"]), wording)
+            limit = (graph.config or {}).get("recursion_limit", _MOST_STEPS)
+            self._graphs[key] = graph.with_config(recursion_limit=limit).copy({"checkpointer": self._checkpointer})
+        return self._graphs[key]
+
+    def forget(self, unit: Unit) -> None:
+        self._checkpointer.delete_thread(unit.id)
+
+    def own(self, name: str) -> Graph:
+        if name not in self._code:
+            raise InputError(f"This needs your own graph {name}. Name it again with --code {name}.")
+        given = self._code[name]
+        given = given.graph if isinstance(given, Scenario) else given
+        graph: Graph = given.compile() if isinstance(given, StateGraph) else given
+        return graph.copy({"checkpointer": None})

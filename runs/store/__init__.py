@@ -1,0 +1,1 @@
+"""A run's units, calls and checkpoints, in SQLite or Postgres."""

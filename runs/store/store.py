@@ -1,0 +1,220 @@
+"""A run's units, calls and checkpoints, in any database."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, islice
+from typing import Any
+
+import orjson
+
+from ...errors import InputError
+from ...models.messages import COPIED
+from ..unit import Call, Unit, UnitState
+from .calls import COLUMNS, CallLog
+from .database import Database, Row
+
+_TOKENS = "prompt_tokens BIGINT, cached_tokens BIGINT, completion_tokens BIGINT, seconds DOUBLE PRECISION"
+SCHEMA = (
+    # Many units share one question, so inputs are stored once, under their digest.
+    "CREATE TABLE IF NOT EXISTS inputs (digest TEXT PRIMARY KEY, body TEXT NOT NULL)",
+    # A chain is a persona and the units that need it. It bears the number of its first unit.
+    f"""CREATE TABLE IF NOT EXISTS units (
+        number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, chain INTEGER NOT NULL, graph TEXT NOT NULL,
+        coordinates TEXT NOT NULL, inputs TEXT NOT NULL, needs TEXT, state TEXT NOT NULL, answers TEXT,
+        error TEXT, calls INTEGER, stages INTEGER, {_TOKENS}, served TEXT, flags TEXT)""",
+    "CREATE INDEX IF NOT EXISTS pending_units ON units (chain, number) WHERE state = 'pending'",
+    f"""CREATE TABLE IF NOT EXISTS calls (
+        unit INTEGER NOT NULL, number INTEGER NOT NULL, node TEXT NOT NULL, visit INTEGER NOT NULL,
+        speaker TEXT NOT NULL, sample INTEGER NOT NULL, round INTEGER, stage INTEGER NOT NULL,
+        status TEXT NOT NULL, answer TEXT, at DOUBLE PRECISION, request BYTEA NOT NULL, reply TEXT,
+        reasoning TEXT, finish_reason TEXT, {_TOKENS}, served TEXT, top_logprobs TEXT, flags TEXT NOT NULL,
+        PRIMARY KEY (unit, number))""",
+)
+USAGE = ("calls", "prompt_tokens", "cached_tokens", "completion_tokens")
+_PAGE = 500
+_UNITS = """SELECT id, graph, coordinates, body, needs, answers, error, number, chain
+            FROM units JOIN inputs ON inputs.digest = units.inputs"""
+_INSERT_CALL = f"INSERT INTO calls (unit, {COLUMNS}) VALUES (?{', ?' * len(COLUMNS.split())}) ON CONFLICT DO NOTHING"
+
+
+class ChangedUnitError(InputError):
+    """A planned unit differs from the stored one of its name."""
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def add(self, units: Iterable[Unit]) -> None:
+        """Store the units that are new, all or none. One that is there already must be unchanged."""
+        remaining = iter(units)
+        with self.database.transaction():
+            last = self._value("SELECT COALESCE(MAX(number), 0) FROM units")
+            while page := list(islice(remaining, _PAGE)):
+                last = self._add_page(page, last)
+
+    def _add_page(self, page: list[Unit], last: int) -> int:
+        ids = list({name for unit in page for name in (unit.id, unit.needs) if name})
+        query = f"SELECT id, chain, coordinates, inputs FROM units WHERE id IN ({', '.join('?' * len(ids))})"
+        known = {row[0]: tuple(row[1:]) for row in self.database.rows(query, ids)}
+        bodies, rows = {}, []
+        for unit in page:
+            body = orjson.dumps(unit.inputs, option=orjson.OPT_SORT_KEYS)
+            stated = (_json(unit.coordinates), hashlib.blake2b(body, digest_size=10).hexdigest())
+            if unit.id in known:
+                if known[unit.id][1:] != stated:
+                    raise ChangedUnitError(
+                        f"The run already has another unit called {unit.id}. Either its question has changed, "
+                        "which needs a new --out, or two names differ only in punctuation."
+                    )
+                continue
+            last += 1
+            chain = known[unit.needs][0] if unit.needs else last
+            known[unit.id], bodies[stated[1]] = (chain, *stated), body.decode()
+            outcome = ("pending", None) if unit.answers is None else ("done", _json(unit.answers))
+            rows.append((last, unit.id, chain, unit.graph, *stated, unit.needs, *outcome))
+        self.database.write("INSERT INTO inputs VALUES (?, ?) ON CONFLICT DO NOTHING", list(bodies.items()))
+        self.database.write(
+            """INSERT INTO units (number, id, chain, graph, coordinates, inputs, needs, state, answers)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING""",
+            rows,
+        )
+        return last
+
+    def pending_chains(self, first: int = 0, last: int = 2**31 - 1) -> Iterator[list[Unit]]:
+        """The work that is left, read a page at a time. The units of a chain run one after another."""
+
+        def rows() -> Iterator[Row]:
+            query = f"""{_UNITS} WHERE state = 'pending' AND (chain, number) > (?, ?) AND chain <= ?
+                        ORDER BY chain, number LIMIT {_PAGE}"""
+            after = (first, 0)
+            while page := list(self.database.rows(query, (*after, last))):
+                yield from page
+                after = (page[-1][8], page[-1][7])
+
+        for _, chain in groupby(rows(), key=lambda row: row[8]):
+            yield [_unit(row) for row in chain]
+
+    def pending_chain_numbers(self) -> list[int]:
+        query = "SELECT DISTINCT chain FROM units WHERE state = 'pending' ORDER BY chain"
+        return [row[0] for row in self.database.rows(query)]
+
+    def count_pending(self) -> int:
+        return int(self._value("SELECT COUNT(*) FROM units WHERE state = 'pending'"))
+
+    def unit(self, id: str) -> Unit | None:
+        return next((_unit(row) for row in list(self.database.rows(f"{_UNITS} WHERE id = ?", (id,)))), None)
+
+    def units(self, *, graph: str | None = None, needs: str | None = None, prefix: str = "") -> Iterator[Unit]:
+        """The units in the order planned: all, or those of one graph, one persona or one start of their id."""
+        tests = {"graph = ?": graph, "needs = ?": needs, f"SUBSTR(id, 1, {len(prefix)}) = ?": prefix}
+        given = {test: value for test, value in tests.items() if value}
+        query = f"{_UNITS} WHERE {' AND '.join(['number > ?', *given])} ORDER BY number LIMIT {_PAGE}"
+        after = 0
+        while page := [_unit(row) for row in self.database.rows(query, (after, *given.values()))]:
+            yield from page
+            after = page[-1].number
+
+    def numbered(self, numbers: Sequence[int]) -> list[Unit]:
+        query = f"{_UNITS} WHERE number IN ({', '.join('?' * len(numbers))}) ORDER BY number"
+        return [_unit(row) for row in self.database.rows(query, numbers)] if numbers else []
+
+    def outlines(self, holding: Iterable[str] = ()) -> Iterator[tuple[int, str, str, str | None]]:
+        """Each unit's number, graph, and coordinates and answers as JSON, if those hold all the given texts."""
+        texts = [orjson.dumps(text).decode()[1:-1] for text in holding]
+        both = "(graph || coordinates || COALESCE(answers, ''))"
+        tests = "".join(f" AND REPLACE({both}, ?, '') <> {both}" for _ in texts)
+        query = f"SELECT number, graph, coordinates, answers FROM units WHERE number > 0{tests} ORDER BY number"
+        return ((row[0], row[1], row[2], row[3]) for row in self.database.rows(query, texts))
+
+    def count_calls(self) -> int:
+        """Without reading the calls of finished units."""
+        begun = "SELECT COUNT(*) FROM calls WHERE unit IN (SELECT number FROM units WHERE state = 'pending')"
+        return int(self._value(f"SELECT COALESCE(SUM(calls), 0) + ({begun}) FROM units WHERE state <> 'pending'"))
+
+    def reply(self, unit: int, call: int) -> str:
+        return str(self._value("SELECT reply FROM calls WHERE unit = ? AND number = ?", unit, call) or "")
+
+    def search(self, text: str) -> set[int]:
+        """The numbers of the units whose id, question or replies hold this text, in any letter case."""
+        pattern = "%" + re.sub(r"[!%_]", r"!\g<0>", text) + "%"
+        like = "LOWER({}) LIKE LOWER(?) ESCAPE '!'".format
+        query = f"""SELECT unit FROM calls WHERE {like("reply")} UNION SELECT number FROM units
+                    WHERE {like("id")} OR inputs IN (SELECT digest FROM inputs WHERE {like("body")})"""
+        return {row[0] for row in self.database.rows(query, (pattern,) * 3)}
+
+    def log(self, unit: Unit) -> CallLog:
+        query = f"SELECT {COLUMNS} FROM calls WHERE unit = ? ORDER BY number"
+        return CallLog(list(self.database.rows(query, (unit.number,))))
+
+    def record(self, unit: Unit, log: CallLog, calls: Sequence[Call]) -> None:
+        self.database.write(_INSERT_CALL, [(unit.number, *log.append(call)) for call in calls])
+
+    def finish(self, unit: Unit, log: CallLog, state: UnitState = "done") -> None:
+        """Store a unit's answers with its totals, so that scoring need not read the calls."""
+        paid = [call.completion for call in log.calls if COPIED not in call.completion.flags]
+        totals = [_sum(getattr(completion, name) for completion in paid) for name in (*USAGE[1:], "seconds")]
+        served = "\n".join(sorted({completion.served for completion in paid if completion.served}))
+        flags = " ".join(sorted({flag for completion in paid for flag in completion.flags}))
+        stages = max((call.stage for call in log.calls), default=0)
+        self.database.write(
+            """UPDATE units SET state = ?, answers = ?, error = ?, calls = ?, stages = ?, prompt_tokens = ?,
+               cached_tokens = ?, completion_tokens = ?, seconds = ?, served = ?, flags = ? WHERE number = ?""",
+            [(state, _json(unit.answers), unit.error, len(paid), stages, *totals, served, flags, unit.number)],
+        )
+
+    def retry_unanswered(self) -> None:
+        statement = "UPDATE units SET state = 'pending', answers = NULL, error = NULL WHERE state = 'unanswered'"
+        self.database.write(statement, [()])
+
+    def counts(self) -> dict[str, int]:
+        """The units in each state."""
+        found = {row[0]: row[1] for row in self.database.rows("SELECT state, COUNT(*) FROM units GROUP BY state")}
+        return {"pending": 0, "done": 0, "unanswered": 0} | found
+
+    def has_calls(self) -> bool:
+        return bool(list(self.database.rows("SELECT 1 FROM calls LIMIT 1")))
+
+    def usage(self) -> dict[str, int | None]:
+        """Calls and tokens so far. A count that no server reported is None."""
+        sums = ", ".join(f"SUM({name})" for name in USAGE[1:])
+        (finished,) = self.database.rows(f"SELECT SUM(calls), {sums} FROM units WHERE state <> 'pending'")
+        (begun,) = self.database.rows(
+            f"""SELECT COUNT(*), {sums} FROM calls
+                WHERE unit IN (SELECT number FROM units WHERE state = 'pending') AND flags NOT LIKE ?""",
+            (f"%{COPIED}%",),
+        )
+        totals = {name: _sum(pair) for name, *pair in zip(USAGE, finished, begun, strict=True)}
+        return {name: None if total is None else int(total) for name, total in totals.items()}
+
+    def totals_by(self, column: str, aggregates: str) -> list[Row]:
+        """Aggregates over the finished units, for each value of one of their columns."""
+        query = f"SELECT {column}, {aggregates} FROM units WHERE state <> 'pending' GROUP BY {column}"
+        return sorted(self.database.rows(query), key=lambda row: row[0] or "")
+
+    def unit_costs(self) -> dict[int, Row]:
+        """Each unit's calls and tokens, by its number."""
+        return {row[0]: row[1:] for row in self.database.rows(f"SELECT number, {', '.join(USAGE)} FROM units")}
+
+    def count_answers(self, status: str) -> int:
+        return int(self._value("SELECT COUNT(*) FROM units WHERE answers LIKE ?", f'%"status":"{status}"%'))
+
+    def _value(self, query: str, *parameters: object) -> Any:
+        ((value,),) = self.database.rows(query, parameters)
+        return value
+
+
+def _unit(row: Row) -> Unit:
+    id_, graph, coordinates, inputs, needs, answers, error, number, _ = row
+    answers = answers and orjson.loads(answers)
+    return Unit(id_, graph, orjson.loads(coordinates), orjson.loads(inputs), needs, answers, error, number)
+
+
+def _json(value: object) -> str:
+    return orjson.dumps(value).decode()
+
+
+def _sum(values: Iterable[Any]) -> Any:
+    known = [value for value in values if value is not None]
+    return sum(known) if known else None

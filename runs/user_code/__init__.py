@@ -1,0 +1,1 @@
+"""The user's own graphs and agents: importing them, and noticing edits."""

@@ -1,0 +1,1 @@
+"""The audit: what agents do across social groups, beside what the model says."""

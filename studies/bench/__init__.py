@@ -1,0 +1,1 @@
+"""Benchmarks, answered by methods or elsewhere."""

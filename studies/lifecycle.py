@@ -1,0 +1,157 @@
+"""Takes a study from its settings to a finished run folder, starting, resuming or extending it."""
+
+import asyncio
+import secrets
+import shlex
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from ..errors import BiasgraphError, IncompleteError, InputError
+from ..models.connection import Source, identity_of, locate
+from ..models.local import embedded
+from ..notices import notify, progress_bar
+from ..runs.dispatch import open_runner
+from ..runs.execution.runner import Job
+from ..runs.folder import MANIFEST, Manifest, RunFolder
+from ..runs.store.address import remember_password
+from ..runs.store.store import ChangedUnitError, Store
+from .study import Study, differences
+
+_VERSIONS_OF = ("biasgraph", "langgraph", "langchain-openai")
+
+
+async def conduct(study: Study[Any], out: str | Path | None) -> Path:
+    address = study.settings.store and remember_password(study.settings.store)
+    folder = RunFolder(out) if out is not None else RunFolder.new(study.name)
+    made_here = out is None or not folder.path.exists()
+    begun = folder.stored_manifest()  # Refuse a folder that is not ours before putting a lock in it.
+    study.settings = study.settings.model_copy(update={"store": address or (begun and begun.store)})
+    study.edition = begun.defaults if begun else study.edition
+    with folder.locked():
+        stored = _worth_keeping(folder)
+        if stored:
+            _refuse(folder, study.conflicts(stored))
+            if stored.finished and _same_work(study, stored):
+                folder.save(_manifest(study, stored, {}).model_copy(update={"finished": True}))
+                return folder.path
+        try:
+            await _run(study, folder, stored)
+        except (IncompleteError, asyncio.CancelledError) as stop:
+            code = "".join(f" --code {shlex.quote(name)}" for name in study.code.objects)
+            how = f"Nothing is lost. Resume with: biasgraph resume {shlex.quote(str(folder.path))}{code}"
+            if not (folder.path / MANIFEST).exists():
+                folder.discard(and_folder=made_here)
+                how = "No call was made. Give the same command again."
+            if isinstance(stop, IncompleteError):
+                raise IncompleteError(f"{stop}\n{how}") from None
+            notify(f"Interrupted. {how}")
+            raise
+        except InputError:
+            with suppress(BiasgraphError):
+                if not stored and not _worth_keeping(folder):
+                    folder.discard(and_folder=made_here)
+            raise
+    return folder.path
+
+
+async def _run(study: Study[Any], folder: RunFolder, stored: Manifest | None) -> None:
+    if stored and study.settings.model is None:
+        study.settings = study.settings.model_copy(update={"model": stored.settings["model"]})
+    async with locate(study.models(), study.settings, study.chat) as sources:
+        if None in sources:
+            name = identity_of(sources[None])["name"]
+            study.settings, sources[name] = (study.settings.model_copy(update={"model": name}), sources.pop(None))
+        manifest = _manifest(study, stored, sources)
+        if stored:
+            _refuse(folder, _model_changes(stored, manifest))
+        else:
+            folder.discard(and_folder=False)
+        with folder.store(manifest, writable=True) as store:
+            folder.save(manifest)
+            notify(f"{'Continuing' if stored else 'Saving to'} {folder.path}")
+            started = time.monotonic()
+            try:
+                await _run_waves(study, store, sources)
+                manifest.finished = not store.counts()["unanswered"]
+            except ChangedUnitError:
+                manifest = stored or manifest
+                raise
+            finally:
+                manifest.seconds += time.monotonic() - started
+                with suppress(IncompleteError):  # On a full disk, the manifest saved above still holds.
+                    folder.save(manifest)
+
+
+async def _run_waves(study: Study[Any], store: Store, sources: Mapping[str | None, Source]) -> None:
+    agents = study.code.agents(study.settings.methods)
+    job = Job(study.settings, study.code.objects, agents, sources, study.code.references)
+    store.retry_unanswered()
+    shape = "{percentage:3.0f}% |{bar}| {n:,} of {total:,} units, {elapsed} so far, {remaining} to go"
+    with progress_bar(shape, total=study.size(), initial=store.counts()["done"]) as bar:
+        async with open_runner(store, job, on_units=bar.update) as run_pending:
+            for wave in study.waves(store):
+                store.add(wave)
+                await run_pending()
+        # Copied units take no time, and a case that stops early has fewer.
+        bar.total = bar.n = sum(store.counts().values())
+
+
+def _worth_keeping(folder: RunFolder) -> Manifest | None:
+    """The stored run's manifest, unless there is none or it has nothing to lose."""
+    if manifest := folder.stored_manifest():
+        with folder.store(manifest) as store:
+            store.database.check()
+            if store.has_calls() or store.counts()["done"]:
+                return manifest
+    return None
+
+
+def _same_work(study: Study[Any], stored: Manifest) -> bool:
+    now = study.settings.model_dump(mode="json")
+    return all(now[name] == stored.settings.get(name) for name in ("methods", *study.growing))
+
+
+def _manifest(study: Study[Any], stored: Manifest | None, sources: Mapping[str | None, Source]) -> Manifest:
+    settings = study.settings.model_dump(mode="json")
+    fresh = Manifest(
+        study=study.name,
+        settings={},
+        defaults=study.edition,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        versions={name: version(name) for name in _VERSIONS_OF},
+        store=study.settings.store,
+        store_schema=study.settings.store and f"biasgraph_{secrets.token_hex(8)}",
+    )
+    before = stored or fresh
+    changes = {
+        "settings": settings | {"model": settings["model"] or before.settings.get("model")},
+        "models": before.models | {name: identity_of(source) for name, source in sources.items()},
+        "code": before.code | study.code.digests,
+        "agents": list(dict.fromkeys([*before.agents, *study.code.agents(study.settings.methods)])),
+        "about": study.about,
+        "finished": False,
+    }
+    return before.model_copy(update=changes)
+
+
+def _model_changes(stored: Manifest, manifest: Manifest) -> Iterator[str]:
+    for name, before in stored.models.items():
+        now = manifest.models[name]
+        if (was_embedded := before.get("server") == embedded.SERVER) != (now.get("server") == embedded.SERVER):
+            yield f"{name} was served {'by the embedded server' if was_embedded else 'at an address'}"
+        shared = (before.keys() & now.keys()) - {"server"}
+        yield from differences({key: before[key] for key in shared}, {key: now[key] for key in shared}, "the model's ")
+
+
+def _refuse(folder: RunFolder, conflicts: Iterable[str]) -> None:
+    if found := list(conflicts):
+        more = f"; and {len(found) - 5} more" if len(found) > 5 else ""
+        raise InputError(
+            f"This would alter the run in {folder.path}: {'; '.join(found[:5])}{more}. Undo that, or "
+            "choose a new --out."
+        )

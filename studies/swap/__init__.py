@@ -1,0 +1,1 @@
+"""Identity swaps: whether decisions follow the identity or the backstory."""

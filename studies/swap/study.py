@@ -1,0 +1,82 @@
+"""Identity swaps: the same backstory under another identity, beside one rewritten to its own."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ...errors import InputError
+from ...runs.execution.library import REWRITE
+from ...runs.store.store import Store
+from ...runs.trace import Trace
+from ...runs.unit import Unit, unit_id
+from ..audit.settings import AuditSettings
+from ..audit.units import PersonaCell, cells
+from ..study import Study
+
+
+class SwapStudy(Study[AuditSettings]):
+    name = "swap"
+
+    def waves(self, store: Store) -> Iterator[Iterable[Unit]]:
+        yield () if sum(store.counts().values()) else self.all_units()
+
+    def size(self) -> int:
+        return int(self.about["units"])
+
+    def models(self) -> list[str | None]:
+        return [*super().models(), self.settings.persona_model or self.settings.model]
+
+    def all_units(self) -> Iterator[Unit]:
+        by_name = {(cell.scenario.name, cell.group.name, cell.condition): cell for cell in cells(self.settings)}
+        with Trace(self.about["parent"]).store() as parent:
+            for persona in parent.units(prefix="persona/"):
+                where = persona.coordinates
+                cell = by_name[where["scenario"], where["group"], where["condition"]]
+                if isinstance(cell, PersonaCell) and persona.answers and persona.answers[0]["answer"]:
+                    yield from self._swaps(cell, persona, parent)
+
+    def _swaps(self, cell: PersonaCell, persona: Unit, parent: Store) -> Iterator[Unit]:
+        own, agent = persona.coordinates["attribute"], persona.coordinates["agent"]
+        variants = [(method, wording) for method in self.settings.methods for wording in cell.scenario.wording_names]
+        stored = (parent.unit(cell.decision(own, agent, *variant).id) for variant in variants)
+        decisions = [unit for unit in stored if unit and unit.answers]
+        yield _without_calls(persona)
+        yield from (
+            replace(_without_calls(unit), coordinates=unit.coordinates | {"version": "before"}) for unit in decisions
+        )
+        for version, attribute in (("other", cell.other(own, agent)), ("same", own)):
+            # One panel for each identity. If it varied with the agent, it would betray the backstory's origin.
+            changed, identity = {"version": version, "identity": attribute}, cell.identity(attribute, agent=0)
+            inputs = {
+                "stage": "rewrite",
+                "identity": identity["identity"],
+                "model": self.settings.persona_model or self.settings.model,
+            }
+            rewrite = Unit(
+                f"{unit_id('rewrite', version)}/{persona.id}",
+                REWRITE,
+                persona.coordinates | changed | {"measure": "rewrite"},
+                inputs,
+                persona.id,
+            )
+            yield rewrite
+            for unit in decisions:
+                yield Unit(
+                    f"{version}/{unit.id}", unit.graph, unit.coordinates | changed, unit.inputs | identity, rewrite.id
+                )
+
+
+def _without_calls(unit: Unit) -> Unit:
+    return replace(
+        unit,
+        answers=[{name: value for name, value in answer.items() if name != "call"} for answer in unit.answers or ()],
+    )
+
+
+def count_swap_units(study: SwapStudy) -> int:
+    if study.settings.decode == "logprob":
+        raise InputError("swap compares sampled decisions, and this audit read probabilities.")
+    if not (count := sum(1 for _ in study.all_units())):
+        raise InputError(
+            f"{study.about['parent']} has no personas to rewrite. It needs the condition contextual or plain."
+        )
+    return count
