@@ -54,6 +54,7 @@ class Batcher:
             if len(cache.tokens) == len(job.generation.tokens):
                 job.generation.advance(logits)
             if job.generation.finish_reason or job.done.cancelled():
+                cache.close()
                 self._finished.append(self._running.pop(job))
                 with suppress(InvalidStateError):
                     job.done.set_result(job.generation)

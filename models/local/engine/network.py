@@ -79,6 +79,10 @@ class KVCache:
         self._entries[..., :length, :] = other._entries[..., :length, :]
         self.tokens = other.tokens[:length]
 
+    def close(self) -> None:
+        """From now on it is only copied from. Its bindings would keep a whole step's activations alive."""
+        self._bindings.clear()
+
     def attend(self, layer: int, qkv: Floats) -> Floats:
         # A lone token would take another kernel, which rounds differently. So it goes twice, and its copy is ignored.
         rows = (qkv if len(qkv) > 1 else qkv.repeat(2, axis=0))[None]
