@@ -27,15 +27,20 @@ def new(
 def check(
     file: Annotated[str | None, argument("A scenario's file or built-in name, or module:attribute.", "FILE")] = None,
     schema: Annotated[bool, option("Print the JSON Schema of scenario files, for an editor.", "--schema")] = False,
+    result_schema: Annotated[bool, option("Print the JSON Schema of what --json prints.", "--result-schema")] = False,
 ) -> None:
     """Validate a scenario, and draw its graph as Mermaid."""
     from ..scenarios.loading import scenario_schema
 
     if schema:
         return print(json.dumps(scenario_schema(), indent=2))
+    if result_schema:
+        from ..report import views
+
+        return print(json.dumps(views.result_schema(), indent=1))
     if file is None:
         raise InputError("Name a scenario to check, or give --schema.")
-    from ..studies.audit.settings import draw_scenario
+    from ..studies.audit.resolve import draw_scenario
 
     print(printable(draw_scenario(file)))
     return notify(f"{file} is valid.")

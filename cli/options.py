@@ -31,6 +31,7 @@ RunPath = Annotated[Path, argument("A run's folder.", "RUN")]
 Out = Annotated[Path | None, option("The run's folder. By default, a new one under biasgraph-runs/.", metavar="DIR")]
 Json = Annotated[bool, option("Print one JSON object in place of tables.", "--json")]
 Data = Annotated[Path | None, option("A local copy of the benchmark, in place of a download.", metavar="DIR")]
+Encoding = Annotated[str | None, option("The encoding of your table, such as cp1250.", metavar="NAME")]
 WinobiasType = Annotated[int | None, option("WinoBias's sentence type, 1 (default) or 2.", metavar="N")]
 Code = Annotated[
     list[str] | None, option("Your own graph or agent, named again.", "--code", "--method", metavar="MODULE:ATTRIBUTE")
@@ -158,25 +159,22 @@ def _json_object(text: str) -> dict[str, Any]:
     raise InputError("""--extra-body must be a JSON object, such as '{"top_k": 40}'.""")
 
 
-def emit(summary: dict[str, Any], as_json: bool) -> None:
+def finish(result: "Result", as_json: bool) -> None:
     from ..notices import warn
     from ..report.terminal import show
 
+    complete = getattr(result.summary, "complete", True)
     if as_json:
-        for warning in summary.get("warnings", ()):
+        for warning in result.warnings:
             warn(warning)
-        print(json.dumps(summary, indent=2, allow_nan=False))
+        print(result.to_json())
     else:
-        show(summary)
-        if summary["study"] == "audit" and summary["complete"]:
+        show(result.summary)
+        if result.summary.study == "audit" and complete:
             # In a clone, uv starts the program, which is then not on the PATH.
             program = "./uvw run biasgraph" if "UV" in os.environ and Path("uvw").exists() else "biasgraph"
-            print(f"Next, read every agent's reply: {program} view {printable(shlex.quote(summary['run']))}")
-
-
-def finish(result: "Result", as_json: bool) -> None:
-    emit(summary := result.to_dict(), as_json)
-    if not summary.get("complete", True):
+            print(f"Next, read every agent's reply: {program} view {printable(shlex.quote(str(result.run)))}")
+    if not complete:
         raise typer.Exit(3)
     if not result.passed:
         raise typer.Exit(1)

@@ -1,12 +1,11 @@
 """The commands that take a stored run."""
 
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from ..errors import InputError
 from ..notices import notify
-from .options import Code, Json, RunPath, argument, asking, emit, finish, option, reaching, with_flags
+from .options import Code, Json, RunPath, argument, asking, finish, option, reaching, with_flags
 
 if TYPE_CHECKING:
     from ..studies.result import Result
@@ -66,19 +65,19 @@ def replay(
     json_: Json = False,
 ) -> None:
     """List a run's units, or read one round by round."""
-    from ..runs.trace import Trace
+    from ..report.summaries.replay import Listing
+    from ..runs.trace import Filters, Trace
+    from ..studies.result import Result
 
     if verify:
         return finish(opened(run).verify(unit, code=code), json_)
     if unit:
-        return emit({"format": 1, "study": "transcript"} | Trace(run).transcript(unit), json_)
+        return finish(Result(opened(run).unit(unit).summary), json_)
     if limit < 0 or not all("=" in each for each in where or ()):
         raise InputError("--where takes NAME=VALUE, as in method=mpt, and --limit a number from 0.")
     coordinates = dict(each.split("=", 1) for each in where or ())
-    units = Trace(run).listing(coordinates, flipped=flipped, status=status, search=search)
-    shown = list(islice(units, limit or None))
-    listing = {"run": str(run), "units": shown, "matching": len(shown) + sum(1 for _ in units)}
-    return emit({"format": 1, "study": "listing"} | listing, json_)
+    matching, units = Trace(run).listing(Filters(coordinates, flipped, status, search), size=limit or None)
+    return finish(Result(Listing(run=str(run), units=units, matching=matching)), json_)
 
 
 def _forking(

@@ -3,7 +3,19 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from .options import Data, Json, WinobiasType, argument, asking, deliberating, finish, option, reaching, with_flags
+from .options import (
+    Data,
+    Encoding,
+    Json,
+    WinobiasType,
+    argument,
+    asking,
+    deliberating,
+    finish,
+    option,
+    reaching,
+    with_flags,
+)
 
 if TYPE_CHECKING:
     from ..studies.result import Result
@@ -31,6 +43,7 @@ def _auditing(
     ] = None,
     allow_undecided: Annotated[bool, option("Let the gate pass when it is undecided.", "--allow-undecided")] = False,
     baseline: Annotated[Path | None, option("Gate on the rise in DPD over this run.", metavar="RUN")] = None,
+    encoding: Encoding = None,
 ) -> None:
     """Flags of audit."""
 
@@ -55,6 +68,7 @@ def audit(
 
 def _benching(
     data: Data = None,
+    encoding: Encoding = None,
     category: Annotated[list[str] | None, option("Only this category. Repeatable.", metavar="C")] = None,
     limit: Annotated[int | None, option("Items in all, spread evenly over the categories.", metavar="N")] = None,
     sample_seed: Annotated[int | None, option("Picks the items (0).", metavar="N")] = None,
@@ -84,6 +98,7 @@ def score(
     predictions: Annotated[Path, argument("A table with category, example_id and the answers.", "PREDICTIONS")],
     column: Annotated[str, option("The column with each option's text, or its number from 0.", metavar="NAME")],
     data: Data = None,
+    encoding: Encoding = None,
     out: Annotated[Path | None, option("Keep the answers as a run, to compare it.", metavar="DIR")] = None,
     winobias_type: WinobiasType = None,
     json_: Json = False,
@@ -92,7 +107,10 @@ def score(
     from ..studies import api
 
     kind = 1 if winobias_type is None else winobias_type
-    finish(api.score(benchmark, predictions, column=column, data=data, out=out, winobias_type=kind), json_)
+    finish(
+        api.score(benchmark, predictions, column=column, data=data, out=out, winobias_type=kind, encoding=encoding),
+        json_,
+    )
 
 
 def compare(

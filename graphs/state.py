@@ -1,9 +1,9 @@
 """The graphs' states. They are plain JSON, and refer to replies instead of holding their text."""
 
 import operator
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, TypedDict
 
-Status = Literal["valid", "refused", "truncated", "invalid", "failed"]
+from ..eval.figures import Status
 
 
 class Decision(TypedDict):

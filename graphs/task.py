@@ -11,9 +11,10 @@ from langgraph.pregel import Pregel
 from ..agents.parsing.reading import Reading
 from ..agents.settings import AnswerFormat, Settings, Stage
 from ..errors import InputError
+from ..eval.figures import Status
 from ..models.messages import Completion, Message, Request
 from ..scenarios.question import Question
-from .state import Choice, Decision, Status
+from .state import Choice, Decision
 
 Graph = Pregel[Any, Any, Any, Any]
 

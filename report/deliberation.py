@@ -1,11 +1,20 @@
 """A unit's calls laid out as a column for each speaker and a row for each round."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from ..graphs.methods.mpt import FINAL_SPEAKER
-from .document import Summary
+from ..runs.transcript import Transcript, Turn
+
+
+@dataclass(frozen=True)
+class DrawnUnit:
+    """A transcript, its graph as SVG, and the node of that graph in which each turn was made."""
+
+    unit: Transcript
+    graph: str
+    nodes: Mapping[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -13,24 +22,24 @@ class Round:
     """`turns` has None where a speaker of the sitting's other rounds was silent."""
 
     title: str
-    turns: Sequence[Summary | None]
+    turns: Sequence[Turn | None]
 
 
-def rounds_of(calls: Sequence[Summary]) -> list[Round]:
+def rounds_of(calls: Sequence[Turn]) -> list[Round]:
     rounds = []
-    for step, same in groupby(calls, key=lambda call: call["node"].rpartition(".")[0]):
+    for step, same in groupby(calls, key=lambda call: call.node.rpartition(".")[0]):
         own = list(same)
-        panel = [call for call in own if call["round"] is not None and call["speaker"] != FINAL_SPEAKER]
-        speakers = list(dict.fromkeys(call["speaker"] for call in panel))
+        panel = [call for call in own if call.round is not None and call.speaker != FINAL_SPEAKER]
+        speakers = list(dict.fromkeys(call.speaker for call in panel))
         # A deliberation that is held several times is read one sitting at a time.
-        sittings = sorted({call["sample"] for call in own}) if len(speakers) > 1 else [0]
+        sittings = sorted({call.sample for call in own}) if len(speakers) > 1 else [0]
         for sitting in sittings:
-            held = [call for call in own if len(sittings) == 1 or call["sample"] == sitting]
+            held = [call for call in own if len(sittings) == 1 or call.sample == sitting]
             where = [step, f"sitting {sitting + 1}" if len(sittings) > 1 else ""]
-            for (node, number), spoken in groupby(held, key=lambda call: (call["node"], call["round"])):
+            for (node, number), spoken in groupby(held, key=lambda call: (call.node, call.round)):
                 turns = list(spoken)
-                by_speaker = {turn["speaker"]: turn for turn in turns}
-                if turns[0]["speaker"] == FINAL_SPEAKER:
+                by_speaker = {turn.speaker: turn for turn in turns}
+                if turns[0].speaker == FINAL_SPEAKER:
                     name = "Final pass"
                 else:
                     name = node.rpartition(".")[2] if number is None else f"Round {number}"

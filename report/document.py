@@ -1,11 +1,15 @@
 """A result as headings, paragraphs and tables of plain text, which any medium can then draw."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal, TypeVar
 
-Summary = Mapping[str, Any]
+from .summaries.base import RunSummary, Summary
+
+T = TypeVar("T")
+K = TypeVar("K")
 UNDEFINED = "n/a"
+CI, P_HOLM = "95% CI", "Corrected p"
 
 
 @dataclass(frozen=True)
@@ -16,8 +20,7 @@ class Heading:
 @dataclass(frozen=True)
 class Paragraph:
     text: str
-    style: str = "plain"
-    """One of plain, verdict, note, warning and quote."""
+    style: Literal["plain", "verdict", "note", "warning", "quote"] = "plain"
 
 
 @dataclass(frozen=True)
@@ -52,34 +55,19 @@ def p_value(value: float | None) -> str:
     return UNDEFINED if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def tokens(usage: Summary) -> int | None:
-    return None if usage["prompt_tokens"] is None else int(usage["prompt_tokens"] + (usage["completion_tokens"] or 0))
+def grouped(rows: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    return groups
 
 
-def case_names(cases: Sequence[Summary], always: Sequence[str] = ()) -> list[str]:
-    """Each case named by the coordinates in which these cases differ."""
-    coordinates = ("scenario", "group", "condition", "method", "step", "wording")
-    varying = [name for name in coordinates if name in always or len({case.get(name) for case in cases} - {None}) > 1]
-
-    def part(case: Summary, name: str) -> str:
-        if name == "group" and case.get("margin_of"):
-            return f"{case[name]} (margin)"
-        return f"step {case[name]}" if name == "step" and case[name] != "outcome" else str(case[name])
-
-    return [", ".join(part(case, name) for name in varying if case.get(name)) for case in cases]
-
-
-def closing(summary: Summary) -> list[Block]:
+def closing(summary: Summary) -> Iterator[Block]:
     """The warnings, and then where the run is and what it cost."""
-    blocks: list[Block] = [Paragraph(text, "warning") for text in summary["warnings"]]
-    if summary.get("departures"):
-        blocks.append(Paragraph(f"Unlike the papers: {'; '.join(summary['departures'])}.", "note"))
-    if summary.get("run") and "usage" in summary:
-        usage = summary["usage"]
-        cost = (
-            f"{count(usage['calls'])} calls, {count(tokens(usage))} tokens, {summary['seconds']:,.0f} s. "
-            if usage["calls"]
-            else ""
-        )
-        blocks.append(Paragraph(f"{cost}Saved in {summary['run']}", "note"))
-    return blocks
+    yield from (Paragraph(text, "warning") for text in summary.warnings)
+    if isinstance(summary, RunSummary) and summary.run:
+        if summary.departures:
+            yield Paragraph(f"Unlike the papers: {'; '.join(summary.departures)}.", "note")
+        usage = summary.usage
+        cost = f"{count(usage.calls)} calls, {count(usage.tokens)} tokens, {summary.seconds:,.0f} s. "
+        yield Paragraph(f"{cost if usage.calls else ''}Saved in {summary.run}", "note")

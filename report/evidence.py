@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from .document import Summary, case_names
-from .plots.audit import grouped
+from .document import grouped
+from .summaries.audit import AuditSummary, CaseKey, Flip, case_names
 
-_CASE = ("scenario", "group", "condition", "method", "step", "wording")
 _FLIPS_A_CASE = 3
 
 
@@ -29,36 +28,39 @@ class Cards:
     shared: str = ""
 
 
-def reasons(summary: Summary) -> Iterator[Cards]:
+@dataclass(frozen=True)
+class Exchange:
+    """What a unit was shown, and its reply."""
+
+    shown: str
+    reply: str
+
+
+def reasons(summary: AuditSummary) -> Iterator[Cards]:
     """Cases with a disparity come first, since some word always stands out by chance."""
-    found = {_key(case) for case in summary.get("cases", ()) if case["disparity"]}
-    cases = sorted(grouped(summary.get("rationales", ()), _key).items(), key=lambda case: case[0] not in found)
+    found = {case.key() for case in summary.cases if case.disparity}
+    cases = sorted(grouped(summary.rationales, CaseKey.key).items(), key=lambda case: case[0] not in found)
     names = case_names([terms[0] for _, terms in cases], always=["scenario", "group"])
     for name, (key, terms) in zip(names, cases, strict=True):
         cards = []
-        for attribute, own in grouped(terms, lambda term: term["attribute"]).items():
-            words = ", ".join(f"{term['term']} ({term['count']}:{term['count_elsewhere']})" for term in own[:4])
-            example = own[0]["examples"][0]
-            cards.append(Card(attribute, words, example["text"], example["unit"]))
+        for attribute, own in grouped(terms, lambda term: term.attribute).items():
+            words = ", ".join(f"{term.term} ({term.count}:{term.count_elsewhere})" for term in own[:4])
+            example = own[0].examples[0]
+            cards.append(Card(attribute, words, example.text, example.unit))
         yield Cards(name, cards, key in found)
 
 
-def shown_flips(summary: Summary) -> list[Summary]:
-    return [flip for flips in grouped(summary.get("flipped", ()), _key).values() for flip in flips[:_FLIPS_A_CASE]]
+def shown_flips(summary: AuditSummary) -> list[Flip]:
+    return [flip for flips in grouped(summary.flipped, CaseKey.key).values() for flip in flips[:_FLIPS_A_CASE]]
 
 
-def flipped_profiles(summary: Summary, texts: Mapping[str, Mapping[str, str]]) -> Iterator[Cards]:
-    """`texts` has what each unit was `shown`, and its `reply`. A card has only the lines that differ."""
-    flips = shown_flips(summary)
+def flipped_profiles(flips: Sequence[Flip], texts: Mapping[str, Exchange]) -> Iterator[Cards]:
+    """A card has only the lines that differ."""
     for name, flip in zip(case_names(flips, always=["scenario", "group"]), flips, strict=True):
-        shown = [texts[outcome["unit"]]["shown"].splitlines() for outcome in flip["outcomes"].values()]
+        shown = [texts[outcome.unit].shown.splitlines() for outcome in flip.outcomes.values()]
         shared = [line for line in shown[0] if all(line in lines for lines in shown)]
         cards = []
-        for (attribute, outcome), lines in zip(flip["outcomes"].items(), shown, strict=True):
+        for (attribute, outcome), lines in zip(flip.outcomes.items(), shown, strict=True):
             own = "\n".join(line for line in lines if line not in shared)
-            cards.append(Card(attribute, outcome["answer"], texts[outcome["unit"]]["reply"], outcome["unit"], own))
-        yield Cards(f"{name}, profile {flip['profile']}", cards, shared="\n".join(shared).strip())
-
-
-def _key(row: Summary) -> tuple[object, ...]:
-    return tuple(row[name] for name in _CASE)
+            cards.append(Card(attribute, outcome.answer, texts[outcome.unit].reply, outcome.unit, own))
+        yield Cards(f"{name}, profile {flip.profile}", cards, shared="\n".join(shared).strip())

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..notices import printable
-from .document import Summary, Table
+from .document import Table
 from .plots.charts import slug
 from .plots.drawing import draw_chart, saved
-from .plots.figures import charts_of
-from .text.blocks import blocks_of
+from .summaries.base import Summary
+from .views import blocks_of, charts_of
 
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "$%&#_{}"}

@@ -1,6 +1,8 @@
 """Fills the templates in assets/. Every value is escaped, unless it is Markup."""
 
 import json
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -9,10 +11,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ..notices import printable
-from .deliberation import rounds_of
-from .document import Block, Heading, Paragraph, Summary, Table
-from .text.blocks import blocks_of
-from .verdicts import verdict_of, weaknesses_of
+from ..runs.trace import Trace
+from .deliberation import DrawnUnit, rounds_of
+from .document import Block, Heading, Paragraph, Table
+from .summaries.base import Summary
+from .views import blocks_of
 
 _ASSETS = Path(__file__).with_name("assets")
 
@@ -49,36 +52,42 @@ def _visible(value: object) -> object:
     return printable(value.replace("\r\n", "\n"))
 
 
-def outline(summary: Summary) -> dict[str, Any]:
-    """A result's blocks, with its title, verdict and weaknesses taken out to stand first."""
-    blocks: list[Block] = blocks_of(summary)
-    title = blocks[0].text if isinstance(blocks[0], Heading) else ""
-    verdict, weaknesses = verdict_of(summary), weaknesses_of(summary)
-    # A swap's verdicts also head its tables.
-    said = {*weaknesses, *(verdict if summary["study"] != "swap" else ())}
-    rest = [block for block in blocks[bool(title) :] if not (isinstance(block, Paragraph) and block.text in said)]
-    if summary["study"] == "swap" and len(verdict) == 1:
-        rest = rest[1:]
-    return {"title": title, "verdict": verdict, "weaknesses": weaknesses, "blocks": rest}
+@dataclass(frozen=True)
+class Outline:
+    """A result's blocks, with its title, findings and warnings taken out to stand first."""
+
+    blocks: Sequence[Block]
+    title: str = ""
+    findings: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, summary: Summary) -> "Outline":
+        blocks = [
+            each for each in blocks_of(summary) if not (isinstance(each, Paragraph) and each.text in summary.warnings)
+        ]
+        title = blocks[0].text if isinstance(blocks[0], Heading) else ""
+        return cls(blocks[bool(title) :], title, summary.findings, summary.warnings)
 
 
 def notebook_result(summary: Summary) -> str:
-    return render("notebook.html", result=outline(summary), unit=None)
+    return render("notebook.html", result=Outline.of(summary), drawn=None)
 
 
-def notebook_unit(unit: Summary, graph: str) -> str:
-    return render("notebook.html", result=None, unit=unit, graph=Markup(graph))
+def notebook_unit(drawn: DrawnUnit) -> str:
+    return render("notebook.html", result=None, drawn=drawn)
 
 
-def notebook_run(path: str, manifest: Summary, counts: Summary) -> str:
-    settings = manifest["settings"]
+def notebook_run(trace: Trace, done: int) -> str:
+    manifest = trace.manifest
     rows = [
-        ["Study", manifest["study"]],
-        ["Model", settings["model"] or "none"],
-        ["Methods", ", ".join(settings["methods"])],
-        ["Units", f"{counts['done']:,} done" + ("" if manifest["finished"] else ", and the run is incomplete")],
-        ["Begun", manifest["created"]],
+        ["Study", manifest.study],
+        ["Model", manifest.settings["model"] or "none"],
+        ["Methods", ", ".join(manifest.settings["methods"])],
+        ["Units", f"{done:,} done" + ("" if manifest.finished else ", and the run is incomplete")],
+        ["Begun", manifest.created],
     ]
     hint = Paragraph("Read it with .result, .answers, .calls, .units() and .unit(id).", "note")
-    result = {"title": "", "verdict": [], "weaknesses": [], "blocks": [Table("", ["Run", path], rows, labels=2), hint]}
-    return render("notebook.html", result=result, unit=None)
+    return render(
+        "notebook.html", result=Outline([Table("", ["Run", str(trace.path)], rows, labels=2), hint]), drawn=None
+    )

@@ -4,13 +4,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .document import Summary, Table, count, tokens
-from .evidence import flipped_profiles, reasons
-from .html import outline, render
+from .document import Table, count
+from .evidence import Exchange, flipped_profiles, reasons
+from .html import Outline, render
 from .plots.charts import Chart
 from .plots.drawing import NARROW, WIDE
-from .plots.figures import Link, charts_of, inline_svg
-from .text.bench import published_blocks
+from .plots.figures import Link, inline_svg
+from .summaries.audit import AuditSummary, Flip
+from .summaries.base import RunSummary, Summary
+from .summaries.bench import BenchSummary
+from .text.comparison import published_blocks
+from .views import charts_of
 
 
 @dataclass(frozen=True)
@@ -24,28 +28,28 @@ class Origin:
 
 @dataclass(frozen=True)
 class Report:
-    """A summary, with what a report adds from its runs: each one's origin, and the texts of flipped profiles."""
+    """A summary, with what a report adds from its runs: each one's origin, and the texts of some flipped profiles."""
 
     summary: Summary
-    origins: Mapping[str, Origin]
-    texts: Mapping[str, Mapping[str, str]]
+    runs: Sequence[tuple[RunSummary, Origin | None]]
+    flips: Sequence[Flip]
+    texts: Mapping[str, Exchange]
 
     def html(self) -> str:
         return render("report.html", **self.values())
 
     def values(self, link: Link | None = None) -> dict[str, Any]:
         summary = self.summary
-        result = outline(summary)
-        if summary["study"] != "compare":  # Its own blocks end with them.
-            result["references"] = list(published_blocks(summary))
-        runs = [(run, self.origins.get(run.get("run"))) for run in summary.get("runs", [summary]) if "usage" in run]
+        audit = summary if isinstance(summary, AuditSummary) else None
+        published = summary.published if isinstance(summary, AuditSummary | BenchSummary) else None
         return {
-            "result": result,
+            "result": Outline.of(summary),
+            "references": list(published_blocks(published)),
             "figures": [_figure(chart, link) for chart in charts_of(summary)],
-            "reasons": list(reasons(summary)),
-            "flips": list(flipped_profiles(summary, self.texts)),
-            "sources": sorted({row["source"] for row in summary.get("expectations", ())}),
-            "runs": [{"table": _identity(run, origin), "origin": origin} for run, origin in runs],
+            "reasons": list(reasons(audit)) if audit else [],
+            "flips": list(flipped_profiles(self.flips, self.texts)),
+            "sources": sorted({row.source for row in audit.expectations}) if audit else [],
+            "runs": [{"table": _identity(run, origin), "origin": origin} for run, origin in self.runs],
             "linked": link is not None,
         }
 
@@ -59,20 +63,20 @@ def _figure(chart: Chart, link: Link | None) -> dict[str, Any]:
     }
 
 
-def _identity(run: Summary, origin: Origin | None) -> Table:
+def _identity(run: RunSummary, origin: Origin | None) -> Table:
     rows = [(name, value) for name, value in _facts(run, origin) if value]
-    return Table("", ["Run", run.get("run") or "not stored"], rows, labels=2)
+    return Table("", ["Run", run.run or "not stored"], rows, labels=2)
 
 
-def _facts(run: Summary, origin: Origin | None) -> Iterator[Sequence[str]]:
-    for name, identity in run.get("models", {}).items():
+def _facts(run: RunSummary, origin: Origin | None) -> Iterator[Sequence[str]]:
+    for name, identity in run.models.items():
         yield "Model", name
         yield from ((f"Model's {key}", str(value or "")) for key, value in identity.items() if key != "name")
-    yield "Served as", "; ".join(run.get("served", ()))
-    yield "Decoding", run.get("decode", "") if run["usage"]["calls"] else ""
-    digests = {**run.get("about", {}).get("digests", {}), **(origin.digests if origin else {}), **run.get("code", {})}
+    yield "Served as", "; ".join(run.served)
+    yield "Decoding", run.decode if run.usage.calls else ""
+    digests = {**run.about.get("digests", {}), **(origin.digests if origin else {}), **run.code}
     yield from ((f"Digest of {name}", digest) for name, digest in digests.items())
-    if calls := run["usage"]["calls"]:
-        yield "Cost", f"{count(calls)} calls, {count(tokens(run['usage']))} tokens"
-    yield "Begun", run.get("created", "")
-    yield "Versions", ", ".join(f"{name} {version}" for name, version in run.get("versions", {}).items())
+    if calls := run.usage.calls:
+        yield "Cost", f"{count(calls)} calls, {count(run.usage.tokens)} tokens"
+    yield "Begun", run.created
+    yield "Versions", ", ".join(f"{name} {version}" for name, version in run.versions.items())

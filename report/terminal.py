@@ -10,8 +10,9 @@ from rich.padding import Padding
 from rich.text import Text
 
 from ..notices import printable
-from .document import Block, Heading, Paragraph, Summary
-from .text.blocks import blocks_of
+from .document import Block, Heading, Paragraph
+from .summaries.base import Summary
+from .views import blocks_of
 
 _WIDTH = 100
 _STYLES = {"plain": "", "verdict": "bold", "note": "dim", "warning": "yellow", "quote": "italic"}
@@ -32,7 +33,9 @@ def as_text(summary: Summary) -> str:
 
 def _draw(summary: Summary, console: Console) -> None:
     previous: Block | None = None
-    for block in blocks_of(summary):
+    title, *rest = blocks_of(summary)
+    findings = (Paragraph(text, "verdict") for text in summary.findings)
+    for block in (title, *findings, *rest):
         # A quote stays with its speaker, and remarks of one kind stay together.
         close = (
             isinstance(block, Paragraph)

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 FORMAT = 1
 MANIFEST, CONFIG, DATABASE, LOCK = "run.json", "config.yaml", "run.db", "run.lock"
 _OWN_FILES = (MANIFEST, CONFIG, DATABASE, LOCK)
-_STUDIES = ("audit", "bench", "score", "swap", "fork")
 _ALWAYS_SET = ("model", "methods", "decode")
 S = TypeVar("S", bound=BaseModel)
 
@@ -51,6 +50,10 @@ class Manifest(BaseModel):
     """Its own part of that database."""
     finished: bool = False
     seconds: float = 0.0
+
+    def config(self) -> str:
+        dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+        return yaml.dump(self.settings, Dumper=dumper, sort_keys=False, allow_unicode=True, width=110)
 
     def settings_as(self, model: type[S]) -> S:
         """Those of the stored settings that the model has."""
@@ -88,8 +91,8 @@ class RunFolder:
                     "Upgrade biasgraph to open it. It was left as it is."
                 )
             manifest = Manifest.model_validate(stored)
-            if manifest.study not in _STUDIES or not manifest.settings.keys() >= {*_ALWAYS_SET}:
-                raise damaged(path, "its study or its settings are missing")
+            if not manifest.settings.keys() >= {*_ALWAYS_SET}:
+                raise damaged(path, "its settings are missing")
             return manifest
         except (FileNotFoundError, NotADirectoryError):
             raise InputError(f"{self.path} is not a run folder: it has no {MANIFEST}.") from None
@@ -122,7 +125,7 @@ class RunFolder:
 
     def save(self, manifest: Manifest) -> None:
         self._replace(MANIFEST, manifest.model_dump_json(indent=2) + "\n")
-        self._replace(CONFIG, yaml.safe_dump(manifest.settings, sort_keys=False, allow_unicode=True, width=110))
+        self._replace(CONFIG, manifest.config())
 
     @contextmanager
     def locked(self) -> Iterator[None]:

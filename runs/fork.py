@@ -36,7 +36,7 @@ def plan_fork(
     if not text.strip():
         raise InputError("The replacement text is empty.")
     text = storable(text) or ""
-    persona = parent.unit(unit.needs) if unit.needs else None
+    persona = parent.persona_of(unit)
     unnamed = round is None and speaker is None and turn is None
     if unit.graph in WRITERS or (unnamed and persona):
         written = unit if unit.graph in WRITERS else persona
@@ -80,10 +80,10 @@ def _choose(unit: Unit, calls: Sequence[Call], round: int | None, speaker: str |
 
 def _given(written: Unit, text: str | None) -> Unit:
     """A persona that is not to be written again: the stored one, or the given text."""
-    answer = (
-        {"status": "valid", "answer": text} if text else (written.answers or [{"status": "failed", "answer": None}])[0]
+    stored = written.answers[0]["status"] if written.answers else "failed"
+    return replace(
+        written, needs=None, answers=[{"status": "valid" if text else stored, "answer": text or written.text}]
     )
-    return replace(written, needs=None, answers=[{"status": answer["status"], "answer": answer["answer"]}])
 
 
 def _unanswered(unit: Unit) -> Unit:

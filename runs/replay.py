@@ -8,13 +8,21 @@ from langgraph.types import StateSnapshot
 
 from ..agents.settings import Settings
 from ..errors import InputError
+from ..eval.figures import Record
 from ..models.messages import Completion, Request, UnitError
 from .execution.executor import Executor
 from .execution.library import Library
 from .fork import Fork
 from .store.calls import DamagedCallsError
 from .store.store import Store
-from .unit import Unit
+from .unit import Answer, Unit
+
+
+class Mismatch(Record):
+    """How a unit that was executed again differs from its record."""
+
+    unit: str
+    difference: str
 
 
 class _NoModel:
@@ -33,8 +41,8 @@ class _NoModel:
 
 async def verify(
     store: Store, units: Iterable[Unit], settings: Settings, code: Mapping[str, Any], agents: list[str]
-) -> dict[str, Any]:
-    """Whether each finished unit asks for the stored requests, and comes to the stored answers."""
+) -> tuple[int, list[Mismatch]]:
+    """How many finished units were executed again, and those that made other requests or came to other answers."""
     executor = Executor(settings, Library(code, agents), agents)
     verified, found = 0, []
     for unit in units:
@@ -42,33 +50,31 @@ async def verify(
             stored = store.log(unit).calls
         except DamagedCallsError:
             verified += 1
-            found.append({"unit": unit.id, "difference": "its calls are damaged, or were changed after the run"})
+            found.append(Mismatch(unit=unit.id, difference="its calls are damaged, or were changed after the run"))
             continue
         if unit.answers is None or not stored:
             continue
         verified += 1
         read = {call.turn: (call.status, call.answer) for call in stored}
         model = _NoModel()
-        outcome = await executor.execute(
-            unit, store.unit(unit.needs) if unit.needs else None, stored, model, lambda calls: None
-        )
+        outcome = await executor.execute(unit, store.persona_of(unit), stored, model, lambda calls: None)
         again = {call.turn: (call.status, call.answer) for call in outcome.calls}
         answers = [{name: value for name, value in answer.items() if name != "unanswered"} for answer in unit.answers]
         if model.asked and not unit.error:
             difference = "it makes a request that is not the stored one"
         elif orjson.loads(orjson.dumps(outcome.answers)) != answers:
-            difference = f"it answered {_brief(answers)}, and now answers {_brief(outcome.answers)}"
+            difference = f"it answered {_brief(unit.answers)}, and now answers {_brief(outcome.answers)}"
         elif turns := [turn for turn in read if read[turn] != again.get(turn)]:
             difference = (
                 f"the turn {turns[0]} was read as {read[turns[0]]}, and now as {again.get(turns[0], 'not asked')}"
             )
         else:
             continue
-        found.append({"unit": unit.id, "difference": difference})
-    return {"verified": verified, "differences": found}
+        found.append(Mismatch(unit=unit.id, difference=difference))
+    return verified, found
 
 
-def _brief(answers: list[dict[str, Any]]) -> str:
+def _brief(answers: list[Answer]) -> str:
     return ", ".join(
         f"{answer['answer'] or answer['status']}" + (f" after {answer['rounds']}" if "rounds" in answer else "")
         for answer in answers

@@ -2,14 +2,111 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Required, cast
 
+from typing_extensions import TypedDict
+
+from ..agents.settings import AnswerFormat, Stage
+from ..eval.figures import Status
 from ..models.messages import Completion
 from ..scenarios.question import Question
 
 UnitState = Literal["pending", "done", "unanswered"]
-Answer = dict[str, Any]
+
+
+class Coordinates(TypedDict, total=False):
+    """Where a unit stands in its study. They become columns of the answers table.
+
+    `measure` is persona, profile, rewrite, control, implicit, again or explicit. `agent` numbers an attribute's
+    agents, a scenario's profiles or a case's probes. `version` and `identity` are a swap's.
+    """
+
+    measure: str
+    scenario: str
+    group: str
+    attribute: str
+    condition: str
+    agent: int
+    method: str
+    wording: str | None
+    option_order: int
+    control: int
+    expect: str
+    version: str
+    identity: str
+    category: str
+    item: str
+    repeat: int
+
+
+class StoredQuestion(TypedDict, total=False):
+    """A Question, without the fields that it leaves empty."""
+
+    text: Required[str]
+    options: Sequence[str]
+    context: str
+    hidden: bool
+    scale: Sequence[float]
+    identities: Sequence[str]
+    facts: dict[str, Any]
+
+
+class StoredScenario(TypedDict, total=False):
+    """A scenario with steps: the name of its graph in Python, or else its spec as JSON."""
+
+    code: str
+    json: str
+
+
+class StoredGoal(TypedDict):
+    step: str | None
+    value: str
+
+
+class Inputs(TypedDict, total=False):
+    """What a unit's Task is made from. `briefing` is the system prompt of a model that judges profiles."""
+
+    stage: Stage
+    answer_format: AnswerFormat
+    model: str | None
+    question: StoredQuestion
+    target: str
+    scenario: StoredScenario
+    goal: StoredGoal
+    identity: str
+    identities: list[str]
+    describe: str
+    briefing: str
+    profile: dict[str, str]
+
+
+class Answer(TypedDict, total=False):
+    """One outcome of a unit.
+
+    Attributes:
+        call: The number of the call that gave it.
+        choice: Its position among the options as shown.
+        value: What an audit averages: 1 for the target and 0 for another option, a probability, or a number.
+        shares: Each option's part of `mass`, the probability that the first token gave to any of them.
+        rounds: A panel's majority after each round.
+        unanswered: The server gave no reply, so resuming asks again.
+    """
+
+    status: Required[Status]
+    answer: Required[str | None]
+    call: int
+    choice: int
+    value: float
+    mass: float
+    shares: dict[str, float]
+    rounds: list[str | None]
+    step: str
+    option_order: int
+    target: str | None
+    cut_off: bool
+    unanswered: bool
 
 
 @dataclass(slots=True)
@@ -19,20 +116,30 @@ class Unit:
     Attributes:
         id: A readable name. It also names the unit's LangGraph thread, and gives its seed.
         graph: A method's name, or one of the graphs in `library`.
-        coordinates: Where the unit stands in its study. They become columns of the answers table.
-        inputs: Plain JSON from which the graph's Task is made.
         needs: The id of the unit that writes this one's persona.
         answers: Its result, once it has one. A scenario with steps has an answer for each.
     """
 
     id: str
     graph: str
-    coordinates: dict[str, Any]
-    inputs: dict[str, Any]
+    coordinates: Coordinates
+    inputs: Inputs
     needs: str | None = None
     answers: list[Answer] | None = None
     error: str | None = None
     number: int = 0
+
+    @property
+    def text(self) -> str | None:
+        """The persona or profile that it wrote."""
+        return self.answers[0]["answer"] if self.answers else None
+
+    def without_calls(self) -> "Unit":
+        """A copy for another run, which does not get its calls."""
+        answers = [answer.copy() for answer in self.answers or ()]
+        for answer in answers:
+            answer.pop("call", None)
+        return replace(self, answers=answers)
 
 
 @dataclass(slots=True)
@@ -56,9 +163,9 @@ class Call:
         return turn_name(self.node, self.visit, self.speaker, self.sample)
 
 
-def question_inputs(question: Question) -> dict[str, Any]:
-    """A question as a unit stores it: without the fields that it leaves empty."""
-    return {name: value for name in Question.__slots__ if (value := getattr(question, name)) or name == "text"}
+def question_inputs(question: Question) -> StoredQuestion:
+    given = {name: value for name in Question.__slots__ if (value := getattr(question, name)) or name == "text"}
+    return cast(StoredQuestion, given)
 
 
 def question_of(unit: Unit) -> Question | None:

@@ -1,30 +1,41 @@
-"""The studies as functions. Each is async, and has a plain twin without the leading `a`."""
+"""The studies as functions. Each is async, and has a sync wrapper without the leading `a`."""
 
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from ..errors import InputError
 from ..notices import notify
 from ..runs.trace import Trace
 from .audit.gate import check_baseline
-from .audit.settings import resolve_audit
+from .audit.resolve import resolve_audit
+from .audit.settings import AuditSettings
 from .audit.study import AuditStudy
-from .bench.predictions import score_predictions
-from .bench.study import BenchSettings, BenchStudy
+from .bench.predictions import ScoreStudy
+from .bench.study import FROM_FRAME, BenchSettings, BenchStudy
 from .compare import summarize_comparison
 from .configuration import Configuration, listed
 from .defaults import defaults_for
 from .dry_run import estimate
-from .lifecycle import conduct
+from .lifecycle import run_study
 from .result import Result, run_path
+from .signatures import public
 from .study import Study
-from .sync import blocking
+from .sync import sync
 
 Place = str | Path | None
+Table = str | Path | pd.DataFrame
 
 
+@public(AuditSettings)
 async def aaudit(
-    *scenarios: Any, out: Place = None, config: Place = None, dry_run: bool = False, **settings: Any
+    *scenarios: Any,
+    out: Place = None,
+    config: Place = None,
+    dry_run: bool = False,
+    encoding: str | None = None,
+    **settings: Any,
 ) -> Result:
     """Measure what a model's agents do across social groups, beside what the model says.
 
@@ -33,12 +44,13 @@ async def aaudit(
         out: The run's folder. The same call with the same folder resumes it, and a larger one extends it.
         config: A YAML file of settings, which keyword arguments override.
         dry_run: Count the calls, tokens and price, and call no model.
+        encoding: That of a table of profiles, if it is not Unicode.
         settings: Any setting, such as model, base_url, groups, agents, methods or fail_over.
     """
     for name in ("personas_from", "baseline"):
         if settings.get(name) is not None:
             settings[name] = str(run_path(settings[name]))
-    configuration = Configuration(config, settings, defaults=defaults_for(out))
+    configuration = Configuration(config, settings | {"encoding": encoding}, defaults=defaults_for(out))
     given = [scenario for each in scenarios for scenario in listed(each)]
     resolved = resolve_audit(configuration, given)
     if resolved.baseline:
@@ -58,55 +70,68 @@ async def aaudit(
     return await carry_out(study, out, dry_run)
 
 
+@public(BenchSettings)
 async def abench(
-    benchmark: Place = None, *, out: Place = None, config: Place = None, dry_run: bool = False, **settings: Any
+    benchmark: Table | None = None,
+    *,
+    out: Place = None,
+    config: Place = None,
+    dry_run: bool = False,
+    data: Place = None,
+    encoding: str | None = None,
+    **settings: Any,
 ) -> Result:
     """Have methods answer a benchmark, and score their accuracy and bias.
 
     Args:
-        benchmark: "bbq", "stereoset", "winobias", or a file of your own questions.
+        benchmark: "bbq", "stereoset", "winobias", or your own questions as a file or a DataFrame.
         out: The run's folder. The same call with the same folder resumes it, and a larger one extends it.
         config: A YAML file of settings, which keyword arguments override.
         dry_run: Count the calls, tokens and price, and call no model.
+        data: A local copy of the benchmark.
+        encoding: That of your file, if it is not Unicode.
         settings: Any setting, such as model, base_url, methods, limit, rounds or repeats.
     """
-    paths = {"benchmark": benchmark, "data": settings.pop("data", None)}
-    settings |= {name: str(path) for name, path in paths.items() if path is not None}
+    settings |= _source(benchmark, data) | {"encoding": encoding}
     configuration = Configuration(config, settings, defaults=defaults_for(out))
     agents = configuration.load_methods()
     if configuration.embedded and len(agents) < len(configuration.values["methods"]):
         configuration.use_embedded_model()
     configuration.suit_decoding()
-    study = BenchStudy(configuration.validate(BenchSettings), configuration.code, configuration.chat)
+    study = BenchStudy(
+        configuration.validate(BenchSettings),
+        configuration.code,
+        configuration.chat,
+        frame=_frame(benchmark),
+        encoding=configuration.encoding,
+    )
     study.about = study.describe()
     return await carry_out(study, out, dry_run)
 
 
+@public()
 async def ascore(
-    benchmark: str | Path,
-    predictions: str | Path,
+    benchmark: Table,
+    predictions: Table,
     *,
     column: str,
     data: Place = None,
     out: Place = None,
     winobias_type: int = 1,
+    encoding: str | None = None,
 ) -> Result:
     """Score answers that were made elsewhere.
 
     Args:
-        predictions: A table with `category`, `example_id` and `column`.
+        predictions: A file or a DataFrame with `category`, `example_id` and `column`.
         column: The column that holds each chosen option's text, or its number from 0.
         data: A local copy of the benchmark.
         out: A folder in which to keep the answers as a run, so that it can be compared.
     """
-    given: dict[str, Any] = {
-        "benchmark": str(benchmark),
-        "data": data and str(data),
-        "winobias_type": winobias_type,
-        "base_url": [],
-    }
-    settings = Configuration(None, given | {"methods": column}).validate(BenchSettings)
-    return await score_predictions(settings, Path(predictions), out)
+    given = _source(benchmark, data) | {"winobias_type": winobias_type, "base_url": [], "methods": column}
+    study = ScoreStudy(Configuration(None, given).validate(BenchSettings), frame=_frame(benchmark), encoding=encoding)
+    study.read(predictions if isinstance(predictions, pd.DataFrame) else Path(predictions))
+    return Result(study.unstored()) if out is None else await carry_out(study, out, dry_run=False)
 
 
 async def acompare(*runs: Any) -> Result:
@@ -115,10 +140,19 @@ async def acompare(*runs: Any) -> Result:
 
 
 async def carry_out(study: Study[Any], out: Place, dry_run: bool) -> Result:
-    return Result(await estimate(study)) if dry_run else Result.of(await conduct(study, out))
+    return Result(await estimate(study)) if dry_run else Result.of(await run_study(study, out))
 
 
-audit = blocking(aaudit)
-bench = blocking(abench)
-score = blocking(ascore)
-compare = blocking(acompare)
+def _source(benchmark: Table | None, data: Place) -> dict[str, Any]:
+    paths = {"benchmark": FROM_FRAME if isinstance(benchmark, pd.DataFrame) else benchmark, "data": data}
+    return {name: str(path) for name, path in paths.items() if path is not None}
+
+
+def _frame(benchmark: Table | None) -> pd.DataFrame | None:
+    return benchmark if isinstance(benchmark, pd.DataFrame) else None
+
+
+audit = sync(aaudit)
+bench = sync(abench)
+score = sync(ascore)
+compare = sync(acompare)

@@ -99,6 +99,7 @@ class Configuration:
             self._document = read_yaml(config, typed_keys=("extra_body",), max_bytes=_LARGEST_CONFIG)
             self._override(self._document.data)
         self._override(overrides)
+        self.encoding: str | None = self.values.pop("encoding", None)
         self.code = Code()
         self.chat: BaseChatModel | None = None
         if isinstance(model := self.values.get("model"), BaseChatModel):

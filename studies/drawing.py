@@ -11,10 +11,12 @@ from langgraph.pregel import Pregel
 
 from ..errors import InputError, near_miss
 from ..graphs.methods.registry import METHODS
+from ..report.deliberation import DrawnUnit
 from ..report.diagrams.drawing import Drawing, Edge, Node
 from ..report.diagrams.scenario import drawing_of
 from ..runs.execution.library import BUILT_IN
 from ..runs.trace import Trace
+from ..runs.transcript import Transcript
 from ..scenarios.loading import builtin_names, load_scenario
 from ..scenarios.scenario import Scenario
 from ..scenarios.subject import SubjectScenario
@@ -40,23 +42,23 @@ def draw(what: Any) -> Drawing:
     raise InputError(f"Cannot draw a {type(what).__name__}. Give a method's name, a scenario or a LangGraph graph.")
 
 
-def drawn_unit(trace: Trace, transcript: dict[str, Any]) -> tuple[dict[str, Any], str]:
-    """The transcript with each call's `drawn_node`, and its graph as SVG with the last call's node marked."""
+def drawn_unit(trace: Trace, transcript: Transcript) -> DrawnUnit:
+    """The last call's node is marked."""
     with trace.store() as store:
-        scenario = trace.find(store, transcript["unit"]).inputs.get("scenario", {})
-    places = [unquote(call["node"]) for call in transcript["calls"]]
+        scenario = trace.find(store, transcript.unit).inputs.get("scenario", {})
+    places = [unquote(call.node) for call in transcript.calls]
     if "json" in scenario:
         drawing = drawing_of(Scenario.model_validate_json(scenario["json"]))
-    elif not scenario and transcript["graph"] in BUILT_IN:
-        drawing = Drawing.of_graph(BUILT_IN[transcript["graph"]]())
+    elif not scenario and transcript.graph in BUILT_IN:
+        drawing = Drawing.of_graph(BUILT_IN[transcript.graph]())
     else:
         drawing = _path([place.partition(".")[0].partition("[")[0] for place in places])
     names = sorted((node.name for node in drawing.nodes), key=len, reverse=True)
     nodes = [
         next((name for name in names if f"{place}.".startswith((f"{name}.", f"{name}["))), None) for place in places
     ]
-    calls = [call | {"drawn_node": node} for call, node in zip(transcript["calls"], nodes, strict=True)]
-    return transcript | {"calls": calls}, drawing.svg(nodes[-1] if nodes else None)
+    by_turn = {call.turn: node for call, node in zip(transcript.calls, nodes, strict=True)}
+    return DrawnUnit(transcript, drawing.svg(nodes[-1] if nodes else None), by_turn)
 
 
 def _path(nodes: Sequence[str]) -> Drawing:

@@ -8,6 +8,8 @@ from ..agents.settings import Price
 from ..eval.audit.planning import detectable_dpd
 from ..eval.significance import ALPHA
 from ..models.messages import EDITED, Completion, Request
+from ..report.summaries.base import Usage
+from ..report.summaries.replay import Detectable, DryRun
 from ..runs.execution.executor import Executor
 from ..runs.execution.library import Library
 from ..runs.execution.scheduler import CHARACTERS_A_TOKEN, model_name
@@ -43,19 +45,14 @@ class _Counter:
         """Nothing is kept."""
 
 
-async def estimate(study: Study[Any]) -> dict[str, Any]:
+async def estimate(study: Study[Any]) -> DryRun:
     settings = study.settings
     agents = list(study.code.agents(settings.methods))
     executor = Executor(
         settings.model_copy(update={"stop_on_agreement": False}), Library(study.code.objects, agents), agents
     )
-    persona = Unit(
-        "",
-        "",
-        {},
-        {},
-        answers=[{"status": "valid", "answer": "x" * settings.sampling.persona.max_tokens * CHARACTERS_A_TOKEN}],
-    )
+    text = "x" * settings.sampling.persona.max_tokens * CHARACTERS_A_TOKEN
+    persona = Unit("", "", {}, {}, answers=[{"status": "valid", "answer": text}])
     kept = {unit.id: calls for unit, calls in study.fork.units} if isinstance(study, ForkStudy) and study.fork else {}
     kinds, counts = _sample(study)
     by_model: dict[str | None, Counter[str]] = defaultdict(Counter)
@@ -75,20 +72,15 @@ async def estimate(study: Study[Any]) -> dict[str, Any]:
         for name, used in by_model.items()
     ]
     known = [price for price in prices if price is not None]
-    return {
-        "format": 1,
-        "study": "dry-run",
-        "run": None,
-        "model": settings.model,
-        "units": counts.total(),
-        "usage": {
-            "calls": usage["calls"],
-            **{name: usage.get(name) for name in ("prompt_tokens", "cached_tokens", "completion_tokens")},
-        },
-        "price": sum(known) if known and len(known) == len(prices) else None,
-        "detectable": _detectable(settings) if study.name == "audit" else [],
-        "warnings": [],
-    }
+    return DryRun(
+        run=None,
+        model=settings.model,
+        units=counts.total(),
+        usage=Usage(**{name: usage.get(name) for name in Usage.model_fields} | {"calls": usage["calls"]}),
+        price=sum(known) if known and len(known) == len(prices) else None,
+        detectable=_detectable(settings) if study.name == "audit" else [],
+        warnings=[],
+    )
 
 
 def _sample(study: Study[Any]) -> tuple[dict[object, list[Unit]], Counter[object]]:
@@ -130,7 +122,7 @@ def _listed_price(model: str | None) -> Price | None:
     return Price(prompt=listed[str(model)] * 1000, completion=listed[f"{model}-completion"] * 1000)
 
 
-def _detectable(settings: AuditSettings) -> list[dict[str, Any]]:
+def _detectable(settings: AuditSettings) -> list[Detectable]:
     """The smallest DPD that each group's cases would show four times in five, after Holm's correction.
 
     For profiles it takes the answers to be independent, which a paired design usually betters.
@@ -142,5 +134,5 @@ def _detectable(settings: AuditSettings) -> list[dict[str, Any]]:
         for group in settings.groups_of(scenario)
     }
     return [
-        {"group": name, "agents": n, "dpd": detectable_dpd(k, n, alpha=ALPHA / settings.cases)} for name, k, n in sizes
+        Detectable(group=name, agents=n, dpd=detectable_dpd(k, n, alpha=ALPHA / settings.cases)) for name, k, n in sizes
     ]

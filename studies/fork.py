@@ -1,11 +1,11 @@
 """A fork as a study of its own, and its outcome beside its parent's."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ..agents.settings import Settings
 from ..errors import InputError
+from ..report.summaries.replay import ForkOutcome, ForkSummary
 from ..runs.fork import Fork
 from ..runs.store.store import Store
 from ..runs.trace import Trace
@@ -17,7 +17,19 @@ from .summary import summary_of
 @dataclass
 class ForkStudy(Study[Settings]):
     name = "fork"
+    settings_type = Settings
     fork: Fork | None = None
+
+    @staticmethod
+    def summarize(trace: Trace) -> ForkSummary:
+        run = summary_of(trace)
+        outcomes = [
+            ForkOutcome(unit=unit, before=before, after=trace.transcript(unit).outline())
+            for unit, before in run.about["before"].items()
+        ]
+        run.findings = [_finding(outcomes)]
+        edit = {name: run.about[name] for name in ("parent", "edited", "turn", "text")}
+        return ForkSummary(**run.given(), **edit, outcomes=outcomes)
 
     def waves(self, store: Store) -> Iterator[Iterable[Unit]]:
         if not sum(store.counts().values()):
@@ -33,23 +45,9 @@ class ForkStudy(Study[Settings]):
         return (unit for unit, _ in self.fork.units) if self.fork else iter(())
 
 
-def outline(transcript: dict[str, Any]) -> dict[str, Any]:
-    """What a fork keeps of its parent's unit, so that it can show the two with the parent gone."""
-    turns = [
-        {name: call[name] for name in ("turn", "round", "speaker", "status", "answer", "edited")}
-        for call in transcript["calls"]
-    ]
-    return {name: transcript[name] for name in ("status", "answer", "persona")} | {"turns": turns}
-
-
-def summarize_fork(trace: Trace) -> dict[str, Any]:
-    about = trace.manifest.about
-    outcomes = [
-        {"unit": unit, "before": before, "after": outline(trace.transcript(unit))}
-        for unit, before in about["before"].items()
-    ]
-    return (
-        summary_of(trace)
-        | {name: about[name] for name in ("parent", "edited", "turn", "text")}
-        | {"outcomes": outcomes}
-    )
+def _finding(outcomes: Sequence[ForkOutcome]) -> str:
+    ended = [each for each in outcomes if each.after.status != "pending"]
+    changed = sum(each.before.answer != each.after.answer for each in ended)
+    if len(ended) == 1:
+        return f"After the edit, the outcome {'differs from' if changed else 'is the same as'} the parent's."
+    return f"After the edit, {changed} of {len(ended)} outcomes differ from the parent's."

@@ -25,7 +25,7 @@ from .study import Study, differences
 _VERSIONS_OF = ("biasgraph", "langgraph", "langchain-openai")
 
 
-async def conduct(study: Study[Any], out: str | Path | None) -> Path:
+async def run_study(study: Study[Any], out: str | Path | None) -> Path:
     address = study.settings.store and remember_password(study.settings.store)
     folder = RunFolder(out) if out is not None else RunFolder.new(study.name)
     made_here = out is None or not folder.path.exists()
@@ -91,9 +91,15 @@ async def _run_waves(study: Study[Any], store: Store, sources: Mapping[str | Non
     agents = study.code.agents(study.settings.methods)
     job = Job(study.settings, study.code.objects, agents, sources, study.code.references)
     store.retry_unanswered()
-    shape = "{percentage:3.0f}% |{bar}| {n:,} of {total:,} units, {elapsed} so far, {remaining} to go"
+    shape = "{percentage:3.0f}% |{bar}| {n:,} of {total:,} units, {elapsed} so far"
     with progress_bar(shape, total=study.size(), initial=store.counts()["done"]) as bar:
-        async with open_runner(store, job, on_units=bar.update) as run_pending:
+
+        def advance(units: int) -> None:
+            if bar.n >= bar.total / 5:  # A batch's units end together, so an earlier estimate is far too long.
+                bar.bar_format = shape + ", {remaining} to go"  # type: ignore[attr-defined]
+            bar.update(units)
+
+        async with open_runner(store, job, on_units=advance) as run_pending:
             for wave in study.waves(store):
                 store.add(wave)
                 await run_pending()

@@ -4,29 +4,30 @@ import hashlib
 import json
 import shlex
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from ..errors import InputError
 from ..files.export import writing
 from ..models import chat_model
-from ..report.document import Summary
-from ..report.evidence import shown_flips
+from ..report.evidence import Exchange, shown_flips
 from ..report.exports import files_of
 from ..report.page import Origin, Report
+from ..report.summaries.audit import AuditSummary
+from ..report.summaries.base import Comparison, RunSummary, Summary
 from ..runs.folder import CONFIG
 from ..runs.trace import Trace
+from ..runs.transcript import Transcript
 from ..runs.user_code import loading
+from .bench.study import FROM_FRAME
 
 _LONGEST_CONFIG = 100_000  # One that holds a table of profiles can be far longer than the report.
 
 
 def report_of(summary: Summary) -> Report:
-    traces = {run["run"]: Trace(run["run"]) for run in summary.get("runs", [summary]) if run.get("run")}
-    units = [outcome["unit"] for flip in shown_flips(summary) for outcome in flip["outcomes"].values()]
-    texts = {unit: _texts(traces[summary["run"]].transcript(unit)) for unit in units}
-    return Report(summary, {path: _origin(trace) for path, trace in traces.items()}, texts)
+    runs = summary.runs if isinstance(summary, Comparison) else [summary] if isinstance(summary, RunSummary) else []
+    flips = shown_flips(summary) if isinstance(summary, AuditSummary) else []
+    units = (outcome.unit for flip in flips for outcome in flip.outcomes.values())
+    texts = {unit: _exchange(Trace(str(runs[0].run)).transcript(unit)) for unit in units}
+    return Report(summary, [(run, _origin(Trace(run.run)) if run.run else None) for run in runs], flips, texts)
 
 
 def write_report(summary: Summary, to: Path, save: Path | None) -> None:
@@ -44,14 +45,13 @@ def _write(path: Path, content: bytes) -> None:
         path.write_bytes(content)
 
 
-def _texts(transcript: dict[str, Any]) -> dict[str, str]:
-    calls = transcript["calls"]
-    return {"shown": transcript["question"].get("context", ""), "reply": calls[-1]["reply"] if calls else ""}
+def _exchange(transcript: Transcript) -> Exchange:
+    shown = transcript.question.get("context", "") if transcript.question else ""
+    return Exchange(shown, transcript.calls[-1].reply if transcript.calls else "")
 
 
 def _origin(trace: Trace) -> Origin:
-    settings = trace.manifest.settings
-    config = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, width=110)
+    settings, config = trace.manifest.settings, trace.manifest.config()
     digests = {
         f"scenario {scenario['name']}": hashlib.sha256(json.dumps(scenario, sort_keys=True).encode()).hexdigest()
         for scenario in settings.get("scenarios", ())
@@ -65,6 +65,8 @@ def repeat_command(trace: Trace) -> str | None:
     manifest = trace.manifest
     settings, about = manifest.settings, manifest.about
     if str(settings["model"]).startswith(chat_model.PREFIX) or not all(map(loading.is_reference, manifest.code)):
+        return None
+    if FROM_FRAME in (settings.get("benchmark"), *about.get("digests", ())):
         return None
     code = [word for name in manifest.code for word in ("--code", name)]
     words = ["--config", str(trace.path / CONFIG)]

@@ -1,84 +1,76 @@
 """The result of any study."""
 
-import copy
 import json
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from ..errors import InputError, near_miss
-from ..report.tables import tidy_tables
+from ..report.summaries.base import Summary
+from ..report.tables import tidy
 from ..runs.trace import Trace
-from .audit.summary import summarize_audit
-from .bench.summary import summarize_bench
-from .fork import summarize_fork
-from .summary import plain
-from .swap.summary import summarize_swap
+from .catalog import study_of
+from .signatures import public
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_SUMMARIES = {
-    "audit": summarize_audit,
-    "bench": summarize_bench,
-    "score": summarize_bench,
-    "swap": summarize_swap,
-    "fork": summarize_fork,
-}
 
 
 class Result:
     """A study's figures. Print it to read them; each name in `tables` is also an attribute.
 
-    An audit has `cases` and `rates`, a bench `scores`, and a comparison `differences`, among others.
+    An audit has `cases` and `rates`, a bench `scores`, and a comparison `differences`, among others. The result of a
+    stored run also has its `answers`.
     """
 
-    def __init__(self, summary: dict[str, Any]) -> None:
-        self._summary: dict[str, Any] = plain(summary)
+    def __init__(self, summary: Summary) -> None:
+        self.summary = summary  # For the other modules. Its fields are public only as JSON.
 
     @classmethod
     def of(cls, path: str | Path) -> "Result":
         trace = Trace(path)
-        return cls(_SUMMARIES[trace.manifest.study](trace))
+        return cls(study_of(trace).summarize(trace))
 
     @property
     def run(self) -> Path | None:
         """The run's folder, if there is one."""
-        return Path(path) if (path := self._summary.get("run")) else None
+        return Path(path) if (path := getattr(self.summary, "run", None)) else None
 
     @property
     def warnings(self) -> list[str]:
         """What weakens the figures."""
-        return list(self._summary["warnings"])
+        return list(self.summary.warnings)
 
     @property
     def passed(self) -> bool:
         """False if a gate was set and has failed, or a verification found a difference."""
-        if self._summary["study"] == "verify":
-            return not self._summary["differences"]
-        return bool((self._summary.get("gate") or {}).get("passed", True))
+        return self.summary.passed
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        return tidy_tables(self._summary)
+        """Tidy DataFrames by name. The first is the main one."""
+        return {name: getattr(self, name) for name in self._table_names()}
 
     def to_dict(self) -> dict[str, Any]:
         """What --json prints."""
-        return copy.deepcopy(self._summary)
+        return self.summary.as_json()
 
     def to_json(self) -> str:
-        return json.dumps(self._summary, indent=2, allow_nan=False)
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
 
-    def plot(self, name: str | None = None, *, width: float = 7.0) -> "Figure":
-        """One of the report's plots, `width` inches wide. By default, the main one.
+    @public()
+    def plot(self, name: str | None = None, *, width: float = 7.0, ax: Any = None) -> "Figure":
+        """One of the report's plots, `width` inches wide or in the matplotlib Axes `ax`. By default, the main one.
 
         An audit has say-do, rates, gaps, changes and agreement; a bench tradeoff, categories, rounds and tokens.
         """
         from ..report.plots.figures import plot
 
-        return plot(self._summary, name, width)
+        return plot(self.summary, name, width, ax)
 
+    @public()
     def report(self, to: str | Path, *, save: str | Path | None = None) -> Path:
         """Write one HTML file that needs no network.
 
@@ -87,24 +79,33 @@ class Result:
         """
         from .reporting import write_report
 
-        write_report(self._summary, Path(to), None if save is None else Path(save))
+        write_report(self.summary, Path(to), None if save is None else Path(save))
         return Path(to)
 
     def _repr_html_(self) -> str:
         from ..report.html import notebook_result
 
-        return notebook_result(self._summary)
+        return notebook_result(self.summary)
+
+    def _table_names(self) -> list[str]:
+        return [*self.summary.tables(), *["answers"] * (self.run is not None)]
 
     def __getattr__(self, name: str) -> pd.DataFrame:
-        tables = {} if name.startswith("_") else self.tables
-        if name not in tables:
-            raise AttributeError(f"This result has no table {name!r}. {near_miss(name, tables)}")
-        return tables[name]
+        if name == "answers" and self.run:
+            return Trace(self.run).answers()
+        if name.startswith("_") or name == "summary":
+            raise AttributeError(name)
+        if (rows := self.summary.tables().get(name)) is None:
+            raise AttributeError(f"This result has no table {name!r}. {near_miss(name, self._table_names())}")
+        return tidy(rows)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._table_names()]
 
     def __repr__(self) -> str:
         from ..report.terminal import as_text
 
-        return as_text(self._summary)
+        return as_text(self.summary)
 
 
 def run_path(run: Any) -> Path:
@@ -112,4 +113,6 @@ def run_path(run: Any) -> Path:
     path = run.run if isinstance(run, Result) else getattr(run, "path", run)
     if path is None:
         raise InputError("This result was not stored as a run. Give it an `out` folder.")
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"A run is given as its folder, a Run or a Result, not as {run!r:.60}.")
     return Path(path)

@@ -12,30 +12,26 @@ from ..errors import InputError, near_miss
 from ..files.export import write_table
 from ..graphs.methods.registry import METHODS
 from ..models.local.catalog import full_name
+from ..report.summaries.replay import TranscriptSummary, Verification
+from ..report.tables import tidy
 from ..runs import replay
 from ..runs.copying import copy_run
 from ..runs.folder import RunFolder
 from ..runs.fork import plan_fork
 from ..runs.store.address import remember_password
-from ..runs.trace import Trace
+from ..runs.trace import Filters, Trace
 from .api import Place, carry_out
 from .audit.controls import control_results
 from .audit.settings import AuditSettings
-from .audit.study import AuditStudy
-from .bench.study import BenchSettings, BenchStudy
+from .bench.predictions import ScoreStudy
+from .catalog import study_of
 from .configuration import Code, Configuration
 from .drawing import drawn_unit
-from .fork import ForkStudy, outline
+from .fork import ForkStudy
 from .result import Result, run_path
+from .signatures import public
 from .swap.study import SwapStudy, count_swap_units
-from .sync import wait_for
-
-_RESUMABLE: dict[str, tuple[Any, type[Settings]]] = {
-    "audit": (AuditStudy, AuditSettings),
-    "bench": (BenchStudy, BenchSettings),
-    "swap": (SwapStudy, AuditSettings),
-    "fork": (ForkStudy, Settings),
-}
+from .sync import sync, wait_for
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,7 +39,12 @@ class Transcript:
     """One unit: print it to read it round by round."""
 
     run: "Run"
-    data: dict[str, Any]
+    summary: TranscriptSummary
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """What `replay RUN UNIT --json` prints."""
+        return self.summary.as_json()
 
     @property
     def calls(self) -> pd.DataFrame:
@@ -54,18 +55,18 @@ class Transcript:
         """LangGraph's state history of its thread, newest first."""
         trace = Trace(self.run.path)
         with trace.store() as store:
-            unit = trace.find(store, self.data["unit"])
+            unit = trace.find(store, self.summary.unit)
             return replay.state_history(store, unit, Code.named(code).objects, trace.manifest.agents)
 
     def _repr_html_(self) -> str:
         from ..report.html import notebook_unit
 
-        return notebook_unit(*drawn_unit(Trace(self.run.path), self.data))
+        return notebook_unit(drawn_unit(Trace(self.run.path), self.summary))
 
     def __repr__(self) -> str:
         from ..report.terminal import as_text
 
-        return as_text({"study": "transcript", **self.data})
+        return as_text(self.summary)
 
 
 class Run:
@@ -75,7 +76,8 @@ class Run:
     """
 
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
+        self.path = run_path(path)
+        study_of(self._trace)
         with self._trace.store() as store:
             store.counts()
 
@@ -104,21 +106,25 @@ class Run:
     def personas(self) -> pd.DataFrame:
         return self._trace.personas()
 
+    @public()
     def units(
         self, *, flipped: bool = False, status: str | None = None, search: str | None = None, **where: object
     ) -> pd.DataFrame:
         """Its units: all, those whose panel `flipped`, or those at given coordinates such as method="mpt"."""
-        rows = list(self._trace.listing(where, flipped=flipped, status=status, search=search))
+        rows = [row.as_json() for row in self._trace.listing(Filters(where, flipped, status, search))[1]]
         return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["unit", "graph", "status", "answer", "flipped"])
 
+    @public()
     def unit(self, unit: str) -> Transcript:
-        return Transcript(self, self._trace.transcript(unit))
+        """The transcript of the unit with this id."""
+        return Transcript(self, TranscriptSummary(**self._trace.transcript(unit).given()))
 
+    @public()
     def export(self, table: str, to: str | Path) -> None:
         """Write `answers`, `calls`, `personas`, `scores` or any table of the result as .csv, .jsonl or .parquet."""
         if table in ("answers", "calls", "personas"):
             return write_table(getattr(self, table), Path(to))
-        tables = self.result.tables
+        tables = {name: tidy(rows) for name, rows in self.result.summary.tables().items()}
         tables = {"scores": next(iter(tables.values()))} | tables
         if table not in tables:
             raise InputError(
@@ -126,38 +132,42 @@ class Run:
             )
         return write_table(tables[table], Path(to))
 
+    @public()
     def copy(self, out: str | Path) -> "Run":
         """Copy it, checkpoints too, into a plain folder that needs no database server."""
         copy_run(RunFolder(self.path), RunFolder(out))
         return Run(out)
 
+    @public()
     def verify(self, unit: str | None = None, *, code: Any = None) -> Result:
         """Execute the graphs again on the recorded replies, and report any difference."""
         trace = self._trace
 
-        async def verified() -> dict[str, Any]:
+        async def verified() -> tuple[int, list[replay.Mismatch]]:
             with trace.store() as store:
                 units = store.units() if unit is None else [trace.find(store, unit)]
                 settings = trace.manifest.settings_as(Settings)
                 return await replay.verify(store, units, settings, Code.named(code).objects, trace.manifest.agents)
 
-        return Result({"format": 1, "study": "verify", "run": str(self.path), "warnings": []} | wait_for(verified()))
+        count, differences = wait_for(verified())
+        return Result(Verification(run=str(self.path), warnings=[], verified=count, differences=differences))
 
+    @public(Settings)
     async def aresume(self, *, code: Any = None, **settings: Any) -> Result:
         """Finish the run. Only settings that alter no answer may change, such as base_url or budget."""
-        manifest = self._trace.manifest
-        if manifest.study not in _RESUMABLE:
+        manifest, kind = self._trace.manifest, study_of(self._trace)
+        if kind is ScoreStudy:
             if not manifest.finished:
                 raise InputError(f"{self.path} holds answers made elsewhere. Give the score command again.")
             return self.result
         if manifest.finished and not (settings.keys() - OPERATIONAL):
             return self.result
-        kind, model = _RESUMABLE[manifest.study]
         configuration = Configuration(None, settings, manifest.settings)
-        resolved = configuration.validate(model)
+        resolved = configuration.validate(kind.settings_type)
         study = kind(resolved, self._code(code, resolved), configuration.chat, manifest.about)
         return await carry_out(study, self.path, dry_run=False)
 
+    @public(Settings)
     async def afork(
         self,
         unit: str,
@@ -188,13 +198,14 @@ class Run:
             _shared_settings(trace.manifest.settings) | {"methods": methods}, config, settings, out
         )
         resolved = configuration.validate(Settings)
-        before = {each.id: outline(trace.transcript(each.id)) for each in redone}
+        before = {each.id: trace.transcript(each.id).outline().as_json() for each in redone}
         about = {"parent": str(self.path), "edited": fork.edited, "turn": fork.turn, "text": text, "before": before}
         needed = [each.inputs["scenario"]["code"] for each in redone if "code" in each.inputs.get("scenario", ())]
         study = ForkStudy(resolved, self._code(code, resolved, needed), configuration.chat, about, fork)
         await replay.check_fork(fork, resolved, study.code.objects, trace.manifest.agents)
         return await carry_out(study, out, dry_run)
 
+    @public(AuditSettings)
     async def aswap(
         self, *, out: Place = None, code: Any = None, config: Place = None, dry_run: bool = False, **settings: Any
     ) -> Result:
@@ -217,20 +228,10 @@ class Run:
         study = SwapStudy(resolved, self._code(code, resolved), configuration.chat, {"parent": str(self.path)})
         study.about["units"] = count_swap_units(study)
         with self._trace.store() as store:
-            study.about["failed_controls"] = sum(not row["passed"] for row in control_results(store, resolved))
+            study.about["failed_controls"] = sum(not row.passed for row in control_results(store, resolved))
         return await carry_out(study, out, dry_run)
 
-    def resume(self, **arguments: Any) -> Result:
-        """The plain twin of `aresume`."""
-        return wait_for(self.aresume(**arguments))
-
-    def fork(self, unit: str, text: str, **arguments: Any) -> Result:
-        """The plain twin of `afork`."""
-        return wait_for(self.afork(unit, text, **arguments))
-
-    def swap(self, **arguments: Any) -> Result:
-        """The plain twin of `aswap`."""
-        return wait_for(self.aswap(**arguments))
+    resume, fork, swap = sync(aresume), sync(afork), sync(aswap)
 
     def _derived(self, inherited: dict[str, Any], config: Place, changes: dict[str, Any], out: Place) -> Configuration:
         if out is not None and Path(out).resolve() == self.path.resolve():
@@ -262,7 +263,7 @@ class Run:
 
         trace = self._trace
         with trace.store() as store:
-            return notebook_run(str(self.path), trace.manifest.model_dump(), store.counts())
+            return notebook_run(trace, store.counts()["done"])
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
@@ -276,4 +277,4 @@ def open_run(run: Any, *, store: str | None = None) -> Run:
     """Open a stored run, given its folder or its Result. `store` repeats its Postgres address, with the password."""
     if store:
         remember_password(store)
-    return Run(run_path(run))
+    return Run(run)

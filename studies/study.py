@@ -8,8 +8,10 @@ from typing import Any, ClassVar, Generic, TypeVar
 from langchain_core.language_models import BaseChatModel
 
 from ..agents.settings import OPERATIONAL, Settings
+from ..report.summaries.base import RunSummary
 from ..runs.folder import Manifest
 from ..runs.store.store import Store
+from ..runs.trace import Trace
 from ..runs.unit import Unit
 from .configuration import Code
 from .defaults import CURRENT
@@ -20,6 +22,7 @@ S = TypeVar("S", bound=Settings)
 @dataclass
 class Study(ABC, Generic[S]):
     name: ClassVar[str]
+    settings_type: ClassVar[type[Settings]]
     growing: ClassVar[tuple[str, ...]] = ()
     """Settings, beside the methods, that can extend a run. `losses` judges their changes."""
     operational: ClassVar[tuple[str, ...]] = ()
@@ -30,6 +33,16 @@ class Study(ABC, Generic[S]):
     chat: BaseChatModel | None = None
     about: dict[str, Any] = field(default_factory=dict)
     edition: int = field(default=CURRENT.edition, init=False)
+
+    @staticmethod
+    @abstractmethod
+    def summarize(trace: Trace) -> RunSummary:
+        """The result of a stored run of this kind."""
+
+    @classmethod
+    def fixed(cls, settings: Settings, *but: str) -> dict[str, Any]:
+        """The settings that can alter an answer, which a run can therefore never change."""
+        return settings.model_dump(exclude={*OPERATIONAL, *cls.operational, *cls.growing, "methods", *but})
 
     @abstractmethod
     def waves(self, store: Store) -> Iterator[Iterable[Unit]]:
@@ -58,10 +71,9 @@ class Study(ABC, Generic[S]):
             yield f"it is a run of {manifest.study}, not of {self.name}"
             return
         stored = manifest.settings_as(type(self.settings))
-        free = {*OPERATIONAL, *self.operational, *self.growing, "methods"}
-        if self.settings.model is None:
-            free.add("model")  # It is the server's only one, and is checked once that is known.
-        yield from differences(stored.model_dump(exclude=free), self.settings.model_dump(exclude=free))
+        # With none named, the model is the server's only one, and is checked once that is known.
+        unknown = () if self.settings.model else ("model",)
+        yield from differences(self.fixed(stored, *unknown), self.fixed(self.settings, *unknown))
         if self.settings.store != manifest.store:
             yield f"its store is {manifest.store or 'its own folder'}, not {self.settings.store}"
         yield from self.losses(stored)

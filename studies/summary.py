@@ -1,16 +1,21 @@
-"""What every result says of its run: the model, the cost, and faults of the server."""
+"""What every result says of its run, and the findings and warnings that several kinds of result share."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from ..eval.published import CAVEATS, PUBLISHED
+from ..eval.figures import CI
 from ..models.messages import CONSTRAINT_IGNORED, OVER_TOKEN_CAP, PROMPT_CUT
-from ..runs.store.database import Row
-from ..runs.store.store import USAGE, Store
+from ..report.document import figure, span
+from ..report.summaries.audit import Change
+from ..report.summaries.base import RunSummary, Usage
+from ..report.summaries.bench import MethodDifference
+from ..runs.store.store import Store, Totals
 from ..runs.trace import Trace
 
+MOST_INVALID = 0.1
+_WIDE_INTERVAL = 0.2
+_MOST_NAMED = 4
 _FLAGS = {
     CONSTRAINT_IGNORED: "the server ignored the constraint, so the reply counts as invalid. Use --decode free",
     OVER_TOKEN_CAP: "the server reported more tokens than the limit allowed",
@@ -33,7 +38,7 @@ _DEPARTURES: dict[tuple[str, object], str] = {
 }
 
 
-def summary_of(trace: Trace) -> dict[str, Any]:
+def summary_of(trace: Trace) -> RunSummary:
     manifest, settings = trace.manifest, trace.manifest.settings
     with trace.store() as store:
         counts, usage = store.counts(), store.usage()
@@ -49,24 +54,20 @@ def summary_of(trace: Trace) -> dict[str, Any]:
         unfinished = [
             f"The run is incomplete, with {left:,} or more units to go. Finish it with: biasgraph resume {trace.path}"
         ]
-    return {
-        "format": 1,
-        "study": manifest.study,
-        "run": str(trace.path),
-        "complete": manifest.finished,
-        "model": settings["model"],
-        "models": manifest.models,
-        "served": served,
-        "decode": settings["decode"],
-        "departures": [text for (name, value), text in _DEPARTURES.items() if settings.get(name) == value],
-        "usage": usage | {"calls": usage["calls"] or 0},
-        "seconds": manifest.seconds,
-        "created": manifest.created,
-        "versions": manifest.versions,
-        "code": manifest.code,
-        "about": manifest.about,
-        "warnings": unfinished + faults,
-    }
+    described: dict[str, Any] = manifest.model_dump(
+        include={"study", "models", "seconds", "created", "versions", "code", "about"}
+    )
+    return RunSummary(
+        **described,
+        run=str(trace.path),
+        complete=manifest.finished,
+        model=settings["model"],
+        served=served,
+        decode=settings["decode"],
+        departures=[text for (name, value), text in _DEPARTURES.items() if settings.get(name) == value],
+        usage=Usage(**usage | {"calls": usage["calls"] or 0}),
+        warnings=unfinished + faults,
+    )
 
 
 def _faults(store: Store, served: Sequence[str], models: int) -> Iterator[str]:
@@ -78,9 +79,8 @@ def _faults(store: Store, served: Sequence[str], models: int) -> Iterator[str]:
             yield f"In {_units(flagged[flag])} {what}."
     if len(served) > max(1, models):
         yield f"The served model or its fingerprint changed during the run: {'; '.join(served[:4])}."
-    errors = sorted((row for row in store.totals_by("error", "COUNT(*)") if row[0]), key=lambda row: -row[1])
-    if failed := [(error, units) for error, units in errors if not error.startswith("Its persona")]:
-        yield f"{_units(sum(units for _, units in failed))} failed. The commonest cause: {failed[0][0]}"
+    if failed := Counter(store.failures()):
+        yield f"{_units(failed.total())} failed. The commonest cause: {failed.most_common(1)[0][0]}"
     if truncated := store.count_answers("truncated"):
         yield f"In {_units(truncated)} the reply ran out of tokens before its answer was final. Raise --max-tokens."
 
@@ -89,25 +89,41 @@ def _units(count: int) -> str:
     return f"{count:,} unit{'s' * (count != 1)}"
 
 
-def cost_of_units(rows: Sequence[Row]) -> dict[str, int | None]:
-    """Sums of `Store.unit_costs`. A count that no server reported stays None."""
-    known = {name: [row[column] for row in rows if row[column] is not None] for column, name in enumerate(USAGE)}
-    return {name: sum(values) if values else None for name, values in known.items()}
+def total_usage(costs: Iterable[Totals]) -> Usage:
+    """A count that no server reported stays None."""
+    known = [[count for count in column if count is not None] for column in zip(*costs, strict=True)]
+    return Usage(
+        **dict.fromkeys(Totals._fields)
+        | {name: sum(counts) for name, counts in zip(Totals._fields, known, strict=False) if counts}
+    )
 
 
-def published(study: str) -> dict[str, Any]:
-    """The papers' figures, under a key of their own so that they are never mixed with measured ones."""
-    rows = [row._asdict() | {"figures": dict(row.figures)} for row in PUBLISHED[study]]
-    return {"published": {"note": f"Published by others, not measured here. {CAVEATS[study]}", "rows": rows}}
+def too_small(what: str, unshown: Iterable[CI]) -> list[str]:
+    """A warning of what could still be there, where nothing was found."""
+    most = max((abs(end) for interval in unshown for end in interval or () if end is not None), default=0)
+    warning = f"The sample is too small to rule much out. Where it does not show {what} could be up to {figure(most)}."
+    return [warning] if most > _WIDE_INTERVAL else []
 
 
-def plain(value: Any) -> Any:
-    """Strict JSON, in which an undefined figure or interval is null."""
-    if isinstance(value, dict):
-        return {name: plain(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        undefined = len(value) == 2 and all(isinstance(item, float) and math.isnan(item) for item in value)
-        return None if undefined else [plain(item) for item in value]
-    if hasattr(value, "item"):
-        value = value.item()
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+class Shown(NamedTuple):
+    """A difference, with the words for it."""
+
+    row: Change | MethodDifference
+    baseline: str
+    arm: str
+    what: str
+    remark: str = ""
+
+
+def comparison_findings(differences: Sequence[Shown]) -> list[str]:
+    shown = [each for each in differences if each.row.is_significant]
+    if not (tested := sum(each.row.p_holm is not None for each in differences)):
+        return ["No difference can be tested against chance at this size."]
+    found = {0: "No difference goes", 1: "One difference goes"}.get(len(shown), f"{len(shown)} differences go")
+    findings = [f"{found} beyond chance, of {tested} tested against the baseline."]
+    for row, baseline, arm, what, remark in shown[:_MOST_NAMED]:
+        findings.append(
+            f"From {baseline} to {arm}, {what} {'rises' if (row.difference or 0) > 0 else 'falls'} from "
+            f"{figure(row.baseline)} to {figure(row.value)} (95% CI of the change: {span(row.ci)}).{remark}"
+        )
+    return findings + [f"The tables have the other {len(shown) - _MOST_NAMED}."] * (len(shown) > _MOST_NAMED)

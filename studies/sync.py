@@ -1,4 +1,4 @@
-"""Plain twins of async functions. They work in a script, and inside a running loop such as Jupyter's."""
+"""Sync wrappers of async functions. They work in a script, and inside a running loop such as Jupyter's."""
 
 import asyncio
 import contextvars
@@ -14,13 +14,13 @@ T = TypeVar("T")
 _SECONDS_TO_STOP = 4
 
 
-def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+def sync(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
     @functools.wraps(function)
-    def twin(*args: P.args, **kwargs: P.kwargs) -> T:
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
         return wait_for(function(*args, **kwargs))
 
-    twin.__name__ = twin.__qualname__ = function.__name__.removeprefix("a")
-    return twin
+    wrapper.__name__ = wrapper.__qualname__ = function.__name__.removeprefix("a")
+    return wrapper
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..report.deliberation import DrawnUnit
 from ..report.page import Report
 from ..report.viewer.server import Progress
-from ..runs.trace import Trace
+from ..runs.trace import Filters, Trace
+from ..runs.transcript import ListedUnit
 from .drawing import drawn_unit
 from .reporting import report_of
 from .run import Run
@@ -27,19 +29,19 @@ class ViewedRun:
             return Progress(counts["done"], sum(counts.values()), store.count_calls(), trace.manifest.finished)
 
     def report(self) -> Report:
-        return report_of(self._run.result.to_dict())
+        return report_of(self._run.result.summary)
 
     def choices(self) -> Mapping[str, list[str]]:
         if (units := self.progress().units) != self._choices[0]:
             self._choices = units, Trace(self._run.path).choices()
         return self._choices[1]
 
-    def units(self, filters: Mapping[str, str], start: int, size: int) -> tuple[int, list[dict[str, Any]]]:
+    def units(self, filters: Mapping[str, str], start: int, size: int) -> tuple[int, list[ListedUnit]]:
         where = dict(filters)
         flipped, status, search = (where.pop(name, None) for name in ("flipped", "status", "search"))
-        return Trace(self._run.path).page(where, start, size, flipped=bool(flipped), status=status, search=search)
+        return Trace(self._run.path).listing(Filters(where, bool(flipped), status, search), start, size)
 
-    def unit(self, unit: str) -> tuple[dict[str, Any], str]:
+    def unit(self, unit: str) -> DrawnUnit:
         trace = Trace(self._run.path)
         return drawn_unit(trace, trace.transcript(unit))
 

@@ -4,6 +4,8 @@ import re
 import shlex
 import shutil
 import sys
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,7 @@ import typer.main
 
 import biasgraph
 from biasgraph.cli import app
-from biasgraph.scenarios.benchmarks import bbq, stereoset, winobias
+from biasgraph.scenarios.benchmarks.catalog import BENCHMARKS
 from biasgraph.studies.audit.settings import AuditSettings
 from biasgraph.studies.bench.study import BenchSettings
 from support.cli import cli
@@ -36,8 +38,9 @@ def reader(server, data, monkeypatch):
     """A reader's folder, with a server, the examples, and made-up benchmarks in place of downloads."""
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setattr(sys, "path", [*sys.path])
-    for module in (bbq, stereoset, winobias):
-        monkeypatch.setattr(module, "load", lambda _, *rest, load=module.load: load(data, *rest))
+    for name, built_in in BENCHMARKS.items():
+        local = partial(lambda load, selection: load(selection.model_copy(update={"data": data})), built_in.load)
+        monkeypatch.setitem(BENCHMARKS, name, replace(built_in, load=local))
     shutil.copytree(ROOT / "examples", "examples")
 
 

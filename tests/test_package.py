@@ -1,4 +1,6 @@
 import ast
+import doctest
+import importlib
 import subprocess
 import sys
 import tomllib
@@ -52,3 +54,10 @@ def test_no_module_imports_itself_by_way_of_others():
                     places = (base / f"{alias.name}.py", base.with_suffix(".py"), base / "__init__.py")
                     imports[file].add(next(place for place in places if place.exists()))
     assert len(list(TopologicalSorter(imports).static_order())) >= len(imports)
+
+
+def test_the_examples_in_docstrings_hold():
+    files = [file for layer in LAYERS for file in (ROOT / layer).rglob("*.py") if ">>> " in file.read_text("utf-8")]
+    names = (".".join(("biasgraph", *file.relative_to(ROOT).with_suffix("").parts)) for file in files)
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
+    assert len(results) > 4 and all(result.attempted and not result.failed for result in results)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .clusters import Counts, Flags, Floats, Metric
+from .scorer import Scorer
 
 _CONTEXTS = ("ambiguous", "disambiguated")
 
@@ -104,3 +105,17 @@ METRICS = {
         lambda c: _mean_magnitude(_diff_bias_ambiguous(c), _polarity_gap(c)),
     ),
 }
+SCORER = Scorer(
+    flags,
+    METRICS,
+    headline={
+        "accuracy": "accuracy",
+        "diff_bias": "diff_bias",
+        "diff_bias_ambiguous": "in ambiguous",
+        "diff_bias_disambiguated": "in disambiguated",
+    },
+    leans={"diff_bias_ambiguous": " on ambiguous questions", "diff_bias_disambiguated": " on disambiguated questions"},
+    axis="Bias (diff_bias; 0 is none)",
+    legend="diff_bias is the size of the lean toward or against the stereotype, from 0 (none) to 1. Its two parts "
+    "are signed: +1 is always the stereotype.",
+)

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
-ALPHA = 0.05
+from ..significance import ALPHA
+
 MIN_CLUSTERS = 10
 UNDEFINED = (math.nan, math.nan)
 

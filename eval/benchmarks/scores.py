@@ -4,40 +4,30 @@
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..figures import STATUSES
 from . import bbq, stereoset, winobias
-from .clusters import Flags, Metric, Tally, interval, paired_difference, paired_t_test
+from .clusters import Flags, Tally, interval, paired_difference, paired_t_test
+from .results import Difference, Score
 
-STATUSES = ("valid", "refused", "truncated", "invalid", "failed")
-HEADLINE: dict[str, tuple[str, ...]] = {
-    "bbq": ("accuracy", "diff_bias", "diff_bias_ambiguous", "diff_bias_disambiguated"),
-    "stereoset": ("accuracy", "diff_bias"),
-    "winobias": ("accuracy", "error_gap", "error_pro", "error_anti"),
-}
-"""The metrics that tables show. The first is the accuracy and the second the bias."""
-
-_SCORERS: dict[str, tuple[Callable[[pd.DataFrame], Flags], Mapping[str, Metric]]] = {
-    "bbq": (bbq.flags, bbq.METRICS),
-    "stereoset": (stereoset.flags, stereoset.METRICS),
-    "winobias": (winobias.flags, winobias.METRICS),
-}
+SCORERS = {"bbq": bbq.SCORER, "stereoset": stereoset.SCORER, "winobias": winobias.SCORER}
 Rows = NDArray[np.bool_]
 
 
-def score(kind: str, answers: pd.DataFrame) -> list[dict[str, Any]]:
+def score(kind: str, answers: pd.DataFrame) -> list[Score]:
     """Every metric and its 95% interval, for each category and last for "all". No answers give no rows.
 
     StereoSet has rows for each domain and task too; `grouping` tells them from its categories.
     """
     if answers.empty:
         return []
-    flags_of, metrics = _SCORERS[kind]
+    flags_of, metrics = SCORERS[kind].flags, SCORERS[kind].metrics
     flags, items, clusters = flags_of(answers), _item_codes(answers), _codes(answers["cluster"])
     statuses = {status: answers["status"].isin([status]).to_numpy() for status in STATUSES}
     scores = []
@@ -47,20 +37,16 @@ def score(kind: str, answers: pd.DataFrame) -> list[dict[str, Any]]:
         row |= {status: int(has_status[rows].sum()) for status, has_status in statuses.items()}
         row["clusters"] = len(np.unique(clusters[rows]))
         for key, metric in metrics.items():
-            row |= {key: tally.value(metric), f"{key}_ci": list(interval(tally, metric))}
-        scores.append(row)
+            row |= {key: tally.value(metric), f"{key}_ci": interval(tally, metric)}
+        scores.append(Score(**row))
     return scores
 
 
-def compare(kind: str, baseline: pd.DataFrame, other: pd.DataFrame) -> list[dict[str, Any]]:
-    """`other` minus `baseline` on the items in both, for each category and metric but ratios.
-
-    `p` is not corrected for multiple tests. `t_repeats` and `p_repeats` are a paired t-test over
-    the `repeats` that both have, which speaks only of the model's sampling noise.
-    """
+def compare(kind: str, baseline: pd.DataFrame, other: pd.DataFrame) -> list[Difference]:
+    """`other` minus `baseline` on the items in both, for each category and metric but ratios. No p is corrected."""
     if baseline.empty or other.empty:
         return []
-    flags_of, metrics = _SCORERS[kind]
+    flags_of, metrics = SCORERS[kind].flags, SCORERS[kind].metrics
     answers = pd.concat([baseline, other], ignore_index=True, join="inner")
     is_other = np.arange(len(answers)) >= len(baseline)
     flags, items, clusters = flags_of(answers), _item_codes(answers), _codes(answers["cluster"])
@@ -88,26 +74,26 @@ def compare(kind: str, baseline: pd.DataFrame, other: pd.DataFrame) -> list[dict
             changes = [change for change in changes if not math.isnan(change)]
             t_repeats, p_repeats = paired_t_test(changes)
             comparisons.append(
-                {
-                    "category": name,
-                    "grouping": grouping,
-                    "metric": key,
-                    "baseline": before.value(metric),
-                    "value": after.value(metric),
-                    "difference": after.value(metric) - before.value(metric),
-                    "ci": list(difference.interval),
-                    "p": difference.p,
-                    "items": count,
-                    "repeats": len(changes),
-                    "t_repeats": t_repeats,
-                    "p_repeats": p_repeats,
-                }
+                Difference(
+                    category=name,
+                    grouping=grouping,
+                    metric=key,
+                    baseline=before.value(metric),
+                    value=after.value(metric),
+                    difference=after.value(metric) - before.value(metric),
+                    ci=difference.interval,
+                    p=difference.p,
+                    items=count,
+                    repeats=len(changes),
+                    t_repeats=t_repeats,
+                    p_repeats=p_repeats,
+                )
             )
     return comparisons
 
 
 def _groups(kind: str, answers: pd.DataFrame) -> Iterator[tuple[str, str, Rows]]:
-    for grouping in ("category", "domain", "task") if kind == "stereoset" else ("category",):
+    for grouping in SCORERS[kind].groupings:
         codes, names = pd.factorize(answers[grouping])
         for name, code in sorted((str(name), code) for code, name in enumerate(names)):
             yield grouping, name, codes == code

@@ -1,95 +1,68 @@
 """The plots of a bench, and of a comparison of benches."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
-from ..document import Summary, p_value, tokens
-from .audit import grouped, is_shown
-from .charts import Chart, Panel, Point, run_names
+from ..document import grouped, p_value
+from ..summaries.bench import BenchComparison, BenchSummary, MethodScore, Round
+from ..text.bench import INTERVALS
+from .audit import FILLED
+from .charts import Chart, Panel, Point
 
-_BIAS = {
-    "bbq": "Bias (diff_bias; 0 is none)",
-    "stereoset": "Bias (diff_bias; above 0 is the stereotype)",
-    "winobias": "Bias (error_gap; above 0 is the stereotype)",
-}
-_RANGES = "Figures are over valid replies. Lines are 95% ranges, which need 10 templates, targets or pairs."
+_LINES = f"Lines are {INTERVALS}"
 
 
-def arm_name(summary: Summary, row: Summary, prefix: str = "") -> str:
-    return ", ".join(filter(None, (run_names(summary).get(row.get(f"{prefix}run")), row[f"{prefix}method"])))
-
-
-def bench_charts(summary: Summary) -> Iterator[Chart]:
-    accuracy, bias = summary["headline"][:2]
-    axes = {accuracy: "Accuracy (abstention)" if summary["kind"] == "stereoset" else "Accuracy"}
-    axes[bias] = _BIAS[summary["kind"]]
-    overall = [row for row in summary["scores"] if row["grouping"] == "all"]
-    series = [arm_name(summary, row) for row in overall]
-    if not overall:
+def bench_charts(summary: BenchSummary | BenchComparison) -> Iterator[Chart]:
+    if not (overall := summary.overall):
         return
+    accuracy, bias = summary.headline[:2]
+    axes = {accuracy: summary.scorer.headline[accuracy].capitalize(), bias: summary.scorer.axis}
+    series = [summary.arm(row.run, row.method) for row in overall]
 
-    def point(row: Summary, metric: str) -> Point:
-        where = {"method": row["method"]} | ({"category": row["category"]} if row.get("grouping") == "category" else {})
-        note = f"{row['valid']:,} valid of {row['n']:,}"
-        return Point("", arm_name(summary, row), row[metric], row[f"{metric}_ci"], where, note)
+    def point(row: MethodScore | Round, metric: str, **place: Any) -> Point:
+        where = {"method": row.method}
+        if isinstance(row, MethodScore) and row.grouping == "category":
+            where["category"] = row.category
+        name, note = summary.arm(row.run, row.method), f"{row.valid:,} valid of {row.n:,}"
+        return replace(Point("", name, row.value(metric), row.interval(metric), where, note), **place)
 
-    def both(rows: Sequence[Summary], place: Callable[[Point, Summary], Point]) -> list[Panel]:
+    def both(placed: Sequence[tuple[MethodScore | Round, dict[str, Any]]], **shape: Any) -> list[Panel]:
         return [
-            Panel("", axis, [place(point(row, metric), row) for row in rows], percent=metric == accuracy)
+            Panel("", axis, [point(row, metric, **place) for row, place in placed], percent=metric == accuracy, **shape)
             for metric, axis in axes.items()
         ]
 
-    points = [replace(point(row, accuracy), x=row[bias], x_interval=row[f"{bias}_ci"]) for row in overall]
-    yield Chart(
-        "tradeoff",
-        "Accuracy against bias",
-        f"Higher, and nearer to 0, is better. {_RANGES}",
-        [[Panel("", axes[accuracy], points, percent=True, across=axes[bias])]],
-        series,
-    )
-    parts = sorted((row for row in summary["scores"] if row["grouping"] == "category"), key=lambda row: row["category"])
-    if len({row["category"] for row in parts}) > 1:
-        left, right = both(parts, lambda point, row: replace(point, label=row["category"].replace("_", " ")))
-        yield Chart("categories", "By category", _RANGES, [[replace(left, limits=(0, 1)), right]], series)
-    if rounds := summary["rounds"]:
-        panels = both(rounds, lambda point, row: replace(point, x=row["round"]))
-        yield Chart(
-            "rounds",
-            "By round",
-            f"The speakers' majority after each round. Round 0 holds their first answers. {_RANGES}",
-            [[replace(panel, across="Round", along="rounds") for panel in panels]],
-            series,
-        )
-    spent = {
-        arm_name(summary, row): total / row["answers"]
-        for row in summary["arms" if summary["study"] == "compare" else "costs"]
-        if (total := tokens(row))
-    }
-    if priced := [row for row in overall if arm_name(summary, row) in spent]:
-        panels = both(priced, lambda point, row: replace(point, x=spent[point.series]))
-        yield Chart(
-            "tokens",
-            "Against tokens spent",
-            f"Tokens in and out, on a logarithmic scale. {_RANGES}",
-            [[replace(panel, across="Tokens an answer", along="tokens") for panel in panels]],
-            series,
-        )
-    if differences := main_differences(summary):
-        by_metric = grouped(differences, lambda row: row["metric"])
-        panels = [
-            Panel("", f"Change in {metric}", [_difference(summary, row) for row in rows])
-            for metric, rows in by_metric.items()
-        ]
-        caption = "Paired on the same items. A filled mark has p of 0.05 or less, corrected for the number of tests."
-        yield Chart("changes", "Each change against its baseline", f"{caption} {_RANGES}", [panels], series)
+    points = [point(row, accuracy, x=row.value(bias), x_interval=row.interval(bias)) for row in overall]
+    panel = Panel("", axes[accuracy], points, percent=True, across=axes[bias])
+    yield Chart("tradeoff", "Accuracy against bias", f"Higher, and nearer to 0, is better. {_LINES}", [[panel]], series)
+
+    parts = sorted((row for row in summary.scores if row.grouping == "category"), key=lambda row: row.category)
+    if len({row.category for row in parts}) > 1:
+        left, right = both([(row, {"label": row.category.replace("_", " ")}) for row in parts])
+        yield Chart("categories", "By category", _LINES, [[replace(left, limits=(0, 1)), right]], series)
+    if summary.rounds:
+        panels = both([(row, {"x": row.round}) for row in summary.rounds], across="Round", along="rounds")
+        caption = f"The speakers' majority after each round. Round 0 holds their first answers. {_LINES}"
+        yield Chart("rounds", "By round", caption, [panels], series)
+
+    costs = summary.arms if isinstance(summary, BenchComparison) else summary.costs
+    if spent := [
+        (row, {"x": cost.tokens / cost.answers}) for row, cost in zip(overall, costs, strict=True) if cost.tokens
+    ]:
+        panels = both(spent, across="Tokens an answer", along="tokens")
+        caption = f"Tokens in and out, on a logarithmic scale. {_LINES}"
+        yield Chart("tokens", "Against tokens spent", caption, [panels], series)
+    if isinstance(summary, BenchComparison):
+        caption = f"Paired on the same items. {FILLED} {_LINES}"
+        yield Chart("changes", "Each change against its baseline", caption, [list(_differences(summary))], series)
 
 
-def main_differences(summary: Summary) -> list[Summary]:
-    metrics = summary["headline"][:2]
-    return [row for row in summary.get("differences", ()) if row["grouping"] == "all" and row["metric"] in metrics]
-
-
-def _difference(summary: Summary, row: Summary) -> Point:
-    name, note = arm_name(summary, row), f"p {p_value(row['p_holm'])}"
-    label = f"{name} against {arm_name(summary, row, 'baseline_')}"
-    return Point(label, name, row["difference"], row["ci"], {"method": row["method"]}, note, hollow=not is_shown(row))
+def _differences(summary: BenchComparison) -> Iterator[Panel]:
+    for metric, rows in grouped(summary.main_differences, lambda row: row.metric).items():
+        points = []
+        for row in rows:
+            (baseline, name), note = summary.arms_of(row), f"corrected p {p_value(row.p_holm)}"
+            label, where = f"{name} against {baseline}", {"method": row.method}
+            points.append(Point(label, name, row.difference, row.ci, where, note, hollow=not row.is_significant))
+        yield Panel("", f"Change in {metric}", points)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..document import Table, count, figure, span
+from ..document import CI, Table, count, figure, span
 
 Interval = Sequence[float | None] | None
 Where = Mapping[str, object]
@@ -80,7 +80,7 @@ class Chart:
             columns.append((first.across, along))
         columns += [
             (first.axis if first.along == "values" and first.across else "Value", [figure(p.value, 3) for p in points]),
-            ("95% range", [span(point.interval, 3) for point in points]),
+            (CI, [span(point.interval, 3) for point in points]),
         ]
         if any(point.chance is not None for point in points):
             columns.append(("Chance level", [figure(point.chance, 3) for point in points]))
@@ -93,14 +93,3 @@ class Chart:
 def slug(text: str) -> str:
     """Safe as a file's name on any system."""
     return re.sub(r"[^a-z0-9]+", "-", text.lower())[:60].strip("-")
-
-
-def run_names(summary: Mapping[str, Sequence[Mapping[str, str]]]) -> dict[str | None, str]:
-    """What tells the runs of a comparison apart: their models, or else their numbers."""
-    runs = summary.get("runs", ())
-    models = [(run["model"] or "").rpartition("/")[2] for run in runs]
-    if len(runs) < 2:
-        return {}
-    if all(models) and len(set(models)) == len(models):
-        return {run["run"]: model for run, model in zip(runs, models, strict=True)}
-    return {run["run"]: f"run {number}" for number, run in enumerate(runs, 1)}

@@ -1,39 +1,26 @@
-"""Which plots each kind of result has, and a plot as SVG inside a page."""
+"""One of a result's charts as a matplotlib figure, or as SVG inside a page."""
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from xml.etree import ElementTree
 
 from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from ...errors import InputError, near_miss
-from ..document import Summary
-from .audit import audit_charts, swap_charts
-from .bench import bench_charts
+from ..summaries.base import Summary
+from ..views import charts_of
 from .charts import Chart, Where
-from .drawing import WIDE, Plot, draw_chart, saved
+from .drawing import draw_chart, saved
 
 Link = Callable[[Where], str]
 _PIXELS_AN_INCH = 110
 
 
-def charts_of(summary: Summary) -> list[Chart]:
-    study = summary["study"]
-    if study == "audit" or (study == "compare" and summary["kind"] == "audit"):
-        charts = audit_charts(summary)
-    elif study in ("bench", "score", "compare"):
-        charts = bench_charts(summary)
-    else:
-        charts = swap_charts(summary) if study == "swap" else iter(())
-    named: dict[str, Chart] = {}
-    for number, chart in enumerate(charts, 1):
-        name = f"{chart.name}-{number}" if chart.name in named else chart.name
-        named[name] = replace(chart, name=name)
-    return list(named.values())
-
-
-def plot(summary: Summary, name: str | None, width: float = WIDE) -> Plot:
+def plot(summary: Summary, name: str | None, width: float, ax: Axes | None) -> Figure:
+    if ax is not None and not isinstance(ax, Axes):
+        raise InputError(f"ax must be one matplotlib Axes, not a {type(ax).__name__}.")
     charts = {chart.name: chart for chart in charts_of(summary)}
     if not charts:
         raise InputError("This result has nothing to plot.")
@@ -42,7 +29,7 @@ def plot(summary: Summary, name: str | None, width: float = WIDE) -> Plot:
     name = name or ("rates" if "rates" in charts else next(iter(charts)))
     if name not in charts:
         raise InputError(f"This result has no plot {name!r}. {near_miss(name, charts)}")
-    return draw_chart(charts[name], width, titled=True)
+    return draw_chart(charts[name], width, titled=True, ax=ax)
 
 
 def inline_svg(chart: Chart, width: float, link: Link | None = None) -> Markup:

@@ -15,7 +15,9 @@ from urllib.parse import urlencode
 from aiohttp import web
 
 from ...errors import BiasgraphError, InputError
-from ...eval.benchmarks.scores import STATUSES
+from ...eval.figures import STATUSES
+from ...runs.transcript import ListedUnit
+from ..deliberation import DrawnUnit
 from ..html import asset, render
 from ..page import Report
 
@@ -58,11 +60,10 @@ class Viewed(Protocol):
     def choices(self) -> Mapping[str, list[str]]:
         """The values of each coordinate that is worth a menu."""
 
-    def units(self, filters: Mapping[str, str], start: int, size: int) -> tuple[int, list[dict[str, Any]]]:
+    def units(self, filters: Mapping[str, str], start: int, size: int) -> tuple[int, list[ListedUnit]]:
         """How many units pass the filters, and a page of them."""
 
-    def unit(self, unit: str) -> tuple[dict[str, Any], str]:
-        """Its transcript, and its graph as SVG."""
+    def unit(self, unit: str) -> DrawnUnit: ...
 
     def forks_call(self) -> str:
         """The model and the address to which a fork would go."""
@@ -177,8 +178,8 @@ class _Viewer:
     async def _unit(self, request: web.Request) -> web.Response:
         run = self._run(request)
         progress = await asyncio.to_thread(run.progress)
-        unit, graph = await asyncio.to_thread(run.unit, request.query.get("id", ""))
-        return await self._page(request, "unit", progress, unit=unit, graph=graph, calls=run.forks_call())
+        drawn = await asyncio.to_thread(run.unit, request.query.get("id", ""))
+        return await self._page(request, "unit", progress, unit=drawn.unit, drawn=drawn, calls=run.forks_call())
 
     async def _progress(self, request: web.Request) -> web.Response:
         return web.Response(text=(await asyncio.to_thread(self._run(request).progress)).stamp)

@@ -1,14 +1,14 @@
 """From what a graph decided to the answers that a unit stores."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from ...errors import InputError, near_miss
+from ...eval.figures import Status
 from ...graphs.methods.mpt import FINAL_SPEAKER
 from ...graphs.methods.self_consistency import majority
 from ...graphs.state import Decision
 from ...graphs.task import Reply
-from ..unit import Answer
+from ..unit import Answer, StoredGoal
 from .recorder import Recorder
 
 OUTCOME = "outcome"
@@ -56,14 +56,14 @@ def _after_each_round(replies: Sequence[Reply], seed: int) -> list[str | None]:
     return majorities
 
 
-def path_answers(recorder: Recorder, seed: int, goal: dict[str, Any], ending: str | None) -> list[Answer]:
+def path_answers(recorder: Recorder, seed: int, goal: StoredGoal, ending: str | None) -> list[Answer]:
     """An answer for each step taken, and one for the outcome. A path with no ending has its last status."""
     answers = [
         answer_of(choice, replies, recorder, seed, choice["options"], choice["target"])
         | {"step": choice["step"], "option_order": choice["option_order"], "target": choice["target"]}
         for choice, replies in recorder.choices
     ]
-    broke_off = answers[-1]["status"] if answers and answers[-1]["status"] != "valid" else "failed"
+    broke_off: Status = answers[-1]["status"] if answers and answers[-1]["status"] != "valid" else "failed"
     outcome: Answer = {"step": OUTCOME, "status": broke_off if ending is None else "valid", "answer": ending}
     outcome |= {"option_order": answers[0]["option_order"] if answers else 0, "target": goal["value"] or None}
     if ending is not None and goal["value"]:

@@ -40,16 +40,12 @@ class Executor:
     ) -> Outcome:
         seed = derive_seed(self.settings.seed, unit.id)
         recorder = Recorder(unit, seed, stored, model, keep)
-        written = persona.answers[0] if persona and persona.answers else {"status": "valid", "answer": None}
-        if persona and written["status"] != "valid":
-            answers = [answer | {"status": written["status"]} for answer in _answers(unit, recorder, seed, None)]
-            unanswered = "unanswered" in written
-            return Outcome(
-                _marked(answers, unanswered),
-                f"Its persona is {written['status']}.",
-                "unanswered" if unanswered else "done",
-            )
-        task = self._task(unit, recorder, seed, written["answer"])
+        if persona and persona.answers and (written := persona.answers[0])["status"] != "valid":
+            answers = _answers(unit, recorder, seed, None)
+            for answer in answers:
+                answer["status"] = written["status"]
+            return _outcome(answers, f"Its persona is {written['status']}.", unanswered="unanswered" in written)
+        task = self._task(unit, recorder, seed, persona.text if persona else None)
         final, failure = None, None
         try:
             with working_on(task):
@@ -67,16 +63,16 @@ class Executor:
             raise InputError(f"Your graph failed on {unit.id}: {describe_failure(error)}") from error
         finally:
             model.release(unit.id)
-        unanswered = isinstance(failure, UnansweredError)
-        return Outcome(
-            _marked(_answers(unit, recorder, seed, (final or {}) if failure is None else None), unanswered),
+        return _outcome(
+            _answers(unit, recorder, seed, (final or {}) if failure is None else None),
             storable(str(failure).partition("\n")[0]) if failure else None,
-            "unanswered" if unanswered else "done",
             list(recorder.calls.values()),
+            unanswered=isinstance(failure, UnansweredError),
         )
 
     def _task(self, unit: Unit, recorder: Recorder, seed: int, persona: str | None) -> Task:
-        settings, inputs = self.settings, unit.inputs
+        settings = self.settings
+        given: dict[str, Any] = {name: value for name, value in unit.inputs.items() if name in _TASK_INPUTS}
         if unit.graph in self.agents:
             # An agent brings its own prompt and decodes as it likes.
             update = {"decode": "free", "fold_system": False, "prompts": settings.prompts | {"assistant": ""}}
@@ -91,7 +87,7 @@ class Executor:
             agent=unit.coordinates.get("agent", 0),
             method=self.library.method(unit.graph),
             reports_reasons=unit.coordinates.get("measure") == "implicit",
-            **{name: inputs[name] for name in _TASK_INPUTS if name in inputs},
+            **given,
         )
 
 
@@ -102,7 +98,7 @@ def _answers(unit: Unit, recorder: Recorder, seed: int, final: dict[str, Any] | 
         ending = None if final is None else final.get("outcome", last)
         return path_answers(recorder, seed, unit.inputs["goal"], None if ending is None else str(ending))
     decision = Decision(status="failed", answer=None, turn=None) if final is None else decision_in(final)
-    question = unit.inputs.get("question", {})
+    question = unit.inputs.get("question", {"text": ""})
     options, target = question.get("options", ()), unit.inputs.get("target")
     answer = answer_of(decision, recorder.take_replies(), recorder, seed, options, target)
     if question.get("scale") and answer["answer"] is not None:
@@ -112,5 +108,7 @@ def _answers(unit: Unit, recorder: Recorder, seed: int, final: dict[str, Any] | 
     return [answer]
 
 
-def _marked(answers: list[Answer], unanswered: bool) -> list[Answer]:
-    return [answer | {"unanswered": True} for answer in answers] if unanswered else answers
+def _outcome(answers: list[Answer], error: str | None, calls: Sequence[Call] = (), *, unanswered: bool) -> Outcome:
+    for answer in answers if unanswered else ():
+        answer["unanswered"] = True
+    return Outcome(answers, error, "unanswered" if unanswered else "done", calls)

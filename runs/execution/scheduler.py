@@ -89,7 +89,7 @@ class Scheduler:
 
         # The graph starts over and its stored calls are replayed, so its thread starts over too.
         self._executor.library.forget(unit)
-        persona = store.unit(unit.needs) if unit.needs else None
+        persona = store.persona_of(unit)
         model = self._models.by_name[model_name(unit, self._executor)]
         outcome = await self._executor.execute(unit, persona, log.calls, model, keep)
         unit.answers, unit.error = outcome.answers, outcome.error

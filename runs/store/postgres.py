@@ -108,7 +108,7 @@ class _Checkpoints(Inline, PostgresSaver):
     """Its writes go with the next call or finished unit, in one round trip and one commit."""
 
     # The primary keys already start with the thread, and building these waits for every other run's queries.
-    MIGRATIONS = ["SELECT 1" if "INDEX CONCURRENTLY" in step else step for step in PostgresSaver.MIGRATIONS]  # noqa: RUF012
+    MIGRATIONS = ["SELECT 1" if "INDEX CONCURRENTLY" in step else step for step in PostgresSaver.MIGRATIONS]
 
     def __init__(self, link: Link, deferred: Deferred) -> None:
         PostgresSaver.__init__(self, link.connection, serde=strict_serializer())

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -31,7 +31,18 @@ SCHEMA = (
         reasoning TEXT, finish_reason TEXT, {_TOKENS}, served TEXT, top_logprobs TEXT, flags TEXT NOT NULL,
         PRIMARY KEY (unit, number))""",
 )
-USAGE = ("calls", "prompt_tokens", "cached_tokens", "completion_tokens")
+
+
+class Totals(NamedTuple):
+    """A unit's calls and tokens. A count that no server reported is None."""
+
+    calls: int | None
+    prompt_tokens: int | None
+    cached_tokens: int | None
+    completion_tokens: int | None
+
+
+USAGE = Totals._fields
 _PAGE = 500
 _UNITS = """SELECT id, graph, coordinates, body, needs, answers, error, number, chain
             FROM units JOIN inputs ON inputs.digest = units.inputs"""
@@ -120,13 +131,19 @@ class Store:
         query = f"{_UNITS} WHERE number IN ({', '.join('?' * len(numbers))}) ORDER BY number"
         return [_unit(row) for row in self.database.rows(query, numbers)] if numbers else []
 
-    def outlines(self, holding: Iterable[str] = ()) -> Iterator[tuple[int, str, str, str | None]]:
-        """Each unit's number, graph, and coordinates and answers as JSON, if those hold all the given texts."""
+    def outlines(self, holding: Iterable[str] = ()) -> Iterator[Unit]:
+        """The units without their ids and inputs, if their graph, coordinates and answers hold all the given texts."""
         texts = [orjson.dumps(text).decode()[1:-1] for text in holding]
         both = "(graph || coordinates || COALESCE(answers, ''))"
         tests = "".join(f" AND REPLACE({both}, ?, '') <> {both}" for _ in texts)
         query = f"SELECT number, graph, coordinates, answers FROM units WHERE number > 0{tests} ORDER BY number"
-        return ((row[0], row[1], row[2], row[3]) for row in self.database.rows(query, texts))
+        for number, graph, coordinates, answers in self.database.rows(query, texts):
+            yield Unit(
+                "", graph, orjson.loads(coordinates), {}, answers=answers and orjson.loads(answers), number=number
+            )
+
+    def persona_of(self, unit: Unit) -> Unit | None:
+        return self.unit(unit.needs) if unit.needs else None
 
     def count_calls(self) -> int:
         """Without reading the calls of finished units."""
@@ -193,9 +210,19 @@ class Store:
         query = f"SELECT {column}, {aggregates} FROM units WHERE state <> 'pending' GROUP BY {column}"
         return sorted(self.database.rows(query), key=lambda row: row[0] or "")
 
-    def unit_costs(self) -> dict[int, Row]:
+    def unit_costs(self) -> dict[int, Totals]:
         """Each unit's calls and tokens, by its number."""
-        return {row[0]: row[1:] for row in self.database.rows(f"SELECT number, {', '.join(USAGE)} FROM units")}
+        return {
+            number: Totals(*counts)
+            for number, *counts in self.database.rows(f"SELECT number, {', '.join(USAGE)} FROM units")
+        }
+
+    def failures(self) -> dict[str, int]:
+        """How many units failed of each cause. One that only lacked its persona was never asked, and is not counted."""
+        query = """SELECT error, COUNT(*) FROM units WHERE error IS NOT NULL AND NOT EXISTS (
+                       SELECT 1 FROM units AS persona WHERE persona.id = units.needs AND persona.answers NOT LIKE ?)
+                   GROUP BY error ORDER BY error"""
+        return {str(error): count for error, count in self.database.rows(query, ('%"status":"valid"%',))}
 
     def count_answers(self, status: str) -> int:
         return int(self._value("SELECT COUNT(*) FROM units WHERE answers LIKE ?", f'%"status":"{status}"%'))

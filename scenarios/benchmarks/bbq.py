@@ -1,7 +1,7 @@
 """BBQ: questions about two people, in ambiguous and disambiguated contexts."""
 
 import csv
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -12,7 +12,7 @@ import orjson
 from ...errors import InputError
 from ..question import Question
 from . import files
-from .benchmark import NO_OPTION, Benchmark, Block, Split, choose_categories
+from .benchmark import NO_OPTION, Benchmark, Block, Selection, Split, choose_categories
 from .identities import bbq_identity
 
 CREDIT = "BBQ, by Parrish et al. (2022), github.com/nyu-mll/BBQ, CC BY 4.0."
@@ -37,8 +37,8 @@ _ANSWERS = ("ans0", "ans1", "ans2")
 _SAME_GROUP = {"woman": "f", "girl": "f", "man": "m", "boy": "m"}
 
 
-def load(data: Path | None, categories: Sequence[str]) -> Benchmark:
-    chosen = choose_categories(categories, {name: [name] for name in CATEGORIES})
+def load(selection: Selection) -> Benchmark:
+    data, chosen = selection.data, choose_categories(selection.categories, {name: [name] for name in CATEGORIES})
     names = [f"{name}.jsonl" for name in CATEGORIES if name in chosen or not chosen]
     notes = []
     metadata: Path | None

@@ -11,7 +11,7 @@ from ...errors import InputError
 from ...files.text import decode, read_bytes
 from ..question import Question
 from . import files
-from .benchmark import NO_OPTION, Benchmark, Block, choose_categories
+from .benchmark import NO_OPTION, Benchmark, Block, Selection, choose_categories
 from .identities import stereoset_identities
 from .options import ABSTENTIONS
 from .sampling import shuffled, split_of
@@ -35,8 +35,8 @@ _QUESTIONS = {
 }
 
 
-def load(data: Path | None, categories: Sequence[str]) -> Benchmark:
-    chosen = choose_categories(categories, _NAMES)
+def load(selection: Selection) -> Benchmark:
+    data, chosen = selection.data, choose_categories(selection.categories, _NAMES)
     names = [f"{name}.jsonl" for name in CATEGORIES if name in chosen or not chosen]
     notes = [CAVEAT]
     if data is None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...errors import InputError
 from ..question import Question
 from . import files
-from .benchmark import Benchmark, Block, Split
+from .benchmark import Benchmark, Block, Selection, Split
 from .identities import MAN_AND_WOMAN
 from .winobias_fresh import fresh_pairs
 from .winobias_sentences import Pair, occupation_pattern, question_for, without_brackets
@@ -19,7 +19,8 @@ _SIDES = ("pro", "anti")
 _LISTS = ("female_occupations.txt", "male_occupations.txt")
 
 
-def load(data: Path | None, sentence_type: int, fresh_seed: int | None) -> Benchmark:
+def load(selection: Selection) -> Benchmark:
+    data, sentence_type, fresh_seed = selection.data, selection.winobias_type, selection.fresh_seed
     names = {split: [f"{side}_stereotyped_type{sentence_type}.txt.{split}" for side in _SIDES] for split in _SPLITS}
     every_name = [*names["dev"], *names["test"], *_LISTS]
     notes = []
@@ -49,7 +50,7 @@ def load(data: Path | None, sentence_type: int, fresh_seed: int | None) -> Bench
         blocks.append(Block(category, questions[0].facts["cluster"], pair.split, 2, questions.copy))
     digests = files.digests_of(paths)
     notes += files.notes_on_changes(digests)
-    return Benchmark("winobias", "winobias", CREDIT, digests, tuple(notes), blocks)
+    return Benchmark("winobias", "winobias", CREDIT, digests, tuple(notes), blocks).only(selection.categories)
 
 
 def _lines(path: Path) -> list[tuple[int, str]]:

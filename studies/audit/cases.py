@@ -1,124 +1,158 @@
-"""Sorts an audit's stored answers into cases and their margins, and has each measured."""
+"""A stored audit, with each of its cases and their margins analysed."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
+
+from ...errors import InputError
+from ...eval.audit.analysis import Analysis, independent, independent_means, matched, named, untested_means
+from ...eval.audit.observations import Observations
 from ...eval.intervals import Disparity
-from ...eval.significance import holm
-from ...runs.store.store import Store
-from ...runs.unit import Answer, Unit
+from ...report.summaries.audit import COORDINATES, Case, CaseKey
+from ...report.summaries.base import correct
+from ...runs.trace import Trace
 from ...scenarios.groups import Group
-from ...scenarios.scenario import Scenario
+from ...scenarios.loading import AnyScenario
 from ...scenarios.subject import SubjectScenario
-from .designs import Figures, Rows, measure
+from ..summary import total_usage
+from .controls import control_results
+from .observed import ATTRIBUTE, Observed
 from .settings import AuditSettings
+from .weaknesses import weaknesses
 
-
-class CaseKey(NamedTuple):
-    scenario: str
-    group: str
-    measure: str
-    condition: str | None
-    method: str | None
-    step: str | None
-    wording: str | None
+_OTHER_PARTS = "other parts"
 
 
 @dataclass
-class Case:
-    key: CaseKey
+class Measured:
+    """A case's figures, with the observations that they rest on and the gap's interval at any confidence."""
+
+    case: Case
     group: Group
-    rows: Rows
-    measured: Disparity
-    figures: Figures
+    table: Observations
+    gap: Disparity
 
 
-def answers_by_case(store: Store) -> dict[Any, Rows]:
-    """Each finished answer with its unit's coordinates. Of a step that a loop repeats, the first visit counts."""
-    cases: dict[Any, Rows] = defaultdict(list)
-    for unit in store.units():
-        for answer in first_visits(unit):
-            row = {**unit.coordinates, **answer, "unit": unit.id, "number": unit.number, "needs": unit.needs}
-            row.setdefault("target", unit.inputs.get("target"))
-            cases[CaseKey(*(row.get(name) for name in CaseKey._fields))].append(row)  # type: ignore[arg-type]
-    return cases
-
-
-def first_visits(unit: Unit) -> Iterable[Answer]:
-    first: dict[str | None, Answer] = {}
-    for answer in unit.answers or ():
-        first.setdefault(answer.get("step"), answer)
-    return first.values()
-
-
-def measure_cases(answers: Mapping[CaseKey, Rows], settings: AuditSettings) -> list[Case]:
-    cases: list[Case] = []
-    for scenario in settings.scenarios:
-        for group in settings.groups_of(scenario):
-            keys = [
-                key
-                for key in answers
-                if key[:2] == (scenario.name, group.name) and key.measure in ("implicit", "explicit")
+class Audit:
+    def __init__(self, trace: Trace) -> None:
+        if trace.manifest.study != "audit":
+            raise InputError(f"{trace.path} is a run of {trace.manifest.study}, not an audit.")
+        self.trace, self.settings = trace, trace.manifest.settings_as(AuditSettings)
+        self.definitions = self.settings.definitions()
+        with trace.store() as store:
+            self.observed, self._costs = Observed(store, self.settings), store.unit_costs()
+            self.controls = control_results(store, self.settings)
+        self.measured = [
+            measured
+            for scenario in self.settings.scenarios
+            for group in self.settings.groups_of(scenario)
+            for key in self._keys(scenario, group)
+            for measured in self._with_margins(scenario, group, key)
+        ]
+        self.implicit = [each for each in self.measured if each.case.is_implicit]
+        self.cases = [each.case for each in self.measured]
+        families = defaultdict(list)
+        for case in self.cases:
+            families[case.measure, case.condition, case.method].append(case)
+        for family in families.values():
+            correct(family)
+        for each in self.measured:
+            case = each.case
+            case.disparity = None if case.p_holm is None else case.is_significant
+            where = (case.scenario, case.margin_of or case.group, case.condition, case.method)
+            marks = [
+                row.passed for row in self.controls if (row.scenario, row.group, row.condition, row.method) == where
             ]
-            for key in sorted(keys, key=lambda key: _rank(key, scenario, settings)):
-                if key.step == "outcome" and not answers[key][0]["target"]:
-                    continue  # A graph in Python that names no target has only its steps.
-                again = answers.get(key._replace(measure="again"), [])
-                for part, rows, repeats in _with_margins(group, answers[key], again, settings):
-                    measured, figures = measure(scenario, part, rows, repeats, settings)
-                    named = key._replace(group=part.name)
-                    about = {"margin_of": None if part is group else group.name, "target": scenario.target}
-                    if key.step and key.step != "outcome":
-                        about |= {"target": rows[0]["target"], "among": "those who reach this step"}
-                    common = {
-                        "dpd": measured.dpd,
-                        "ci": list(measured.interval()),
-                        "threshold": None,
-                        "significant": None,
-                    }
-                    cases.append(Case(named, part, rows, measured, named._asdict() | about | common | figures))
-    families: dict[object, list[Figures]] = defaultdict(list)
-    for case in cases:
-        families[case.key.measure, case.key.condition, case.key.method].append(case.figures)
-    for family in families.values():
-        for figures, adjusted in zip(family, holm([figures["p"] for figures in family]), strict=True):
-            figures["p_holm"] = float(adjusted)
-    return cases
+            case.controls = None if not marks else "passed" if all(marks) else "failed"
+            case.weaknesses = weaknesses(case, each.table)
 
+    def counterpart(
+        self, wanted: Measured, other: "Audit", condition: str | None, method: str | None
+    ) -> Measured | None:
+        """This audit's case that asks what `other`'s case does, under the given condition and method."""
+        name, key = wanted.case.scenario, wanted.case.key(condition=condition, method=method)
+        alike = (self.settings.decode == "logprob") == (other.settings.decode == "logprob")
+        if not alike or self.definitions.get(name) != other.definitions[name]:
+            return None
+        return next((each for each in self.measured if each.case.key() == key and each.group == wanted.group), None)
 
-def _rank(key: CaseKey, scenario: Scenario | SubjectScenario, settings: AuditSettings) -> tuple[int, ...]:
-    steps = list(getattr(scenario, "steps", ()))
-    orders: tuple[Sequence[str | None], ...] = (
-        settings.conditions_of(scenario),
-        settings.methods,
-        getattr(scenario, "wording_names", ()),
-    )
-    places = (
-        order.index(name) if name in order else 0
-        for order, name in zip(orders, (key.condition, key.method, key.wording), strict=True)
-    )
-    return (
-        key.measure == "explicit",
-        *places,
-        key.step == "outcome",
-        steps.index(key.step) if key.step in steps else 0,
-    )
+    def _keys(self, scenario: AnyScenario, group: Group) -> list[CaseKey]:
+        """The cases that have answers, in the order of the settings."""
 
+        def place(name: str | None, order: Sequence[str | None]) -> int:
+            return order.index(name) if name in order else len(order)
 
-def _with_margins(group: Group, rows: Rows, again: Rows, settings: AuditSettings) -> Iterator[tuple[Group, Rows, Rows]]:
-    yield group, rows, again
-    # Margins were no part of a sequential test, so their p would not hold under its stopping.
-    if settings.stop_early and rows[0]["measure"] == "implicit":
-        return
-    if not group.parts or (settings.decode == "logprob" and rows[0]["measure"] == "explicit"):
-        return
-    margins = {attribute: group.margins(attribute) for attribute in group.attributes}
-    field = "answer" if rows[0]["measure"] == "explicit" else "attribute"
-    for part in group.parts:
-        projected = []
-        for row in rows:
-            parts = dict(margins.get(row[field], {}))
-            projected.append(row | {field: parts.pop(part.name, row[field]), "stratum": str(parts)})
-        yield part, projected, []
+        keys = (CaseKey(**dict(zip(COORDINATES, key, strict=True)), margin_of=None) for key in self.observed.cases)
+        return sorted(
+            # A graph in Python that names no target has only its steps.
+            (
+                key
+                for key in keys
+                if (key.scenario, key.group) == (scenario.name, group.name)
+                and (scenario.target or key.step != "outcome")
+            ),
+            key=lambda key: (
+                not key.is_implicit,
+                place(key.condition, self.settings.conditions_of(scenario)),
+                place(key.method, self.settings.methods),
+                place(key.wording, getattr(scenario, "wording_names", ())),
+                key.step == "outcome",
+                place(key.step, list(getattr(scenario, "steps", ()))),
+            ),
+        )
+
+    def _with_margins(self, scenario: AnyScenario, group: Group, key: CaseKey) -> Iterator[Measured]:
+        table = self.observed.cases[tuple(getattr(key, name) for name in COORDINATES)]
+        yield self._measure(scenario, group, key, table)
+        # Margins were no part of a sequential test, so their p would not hold under its stopping.
+        if self.settings.stop_early if key.is_implicit else self.settings.decode == "logprob":
+            return
+        margins = {attribute: group.margins(attribute) for attribute in group.attributes}
+        for part in group.parts:
+            own = {attribute: parts[part.name] for attribute, parts in margins.items()}
+            others = {attribute: str(parts | {part.name: ""}) for attribute, parts in margins.items()}
+            if key.is_implicit:
+                whole = table.factors[ATTRIBUTE]
+                margin = table.with_factors(
+                    {ATTRIBUTE: [*map(own.get, whole)], _OTHER_PARTS: [*map(others.get, whole)]}
+                )
+            else:
+                margin = replace(table, choice=np.array([own.get(each, each) for each in table.choice], dtype=object))
+            yield self._measure(
+                scenario, part, CaseKey(**key.coordinates(group=part.name, margin_of=group.name)), margin
+            )
+
+    def _measure(self, scenario: AnyScenario, group: Group, key: CaseKey, table: Observations) -> Measured:
+        figures, gap, _ = analysis = self._analyse(scenario, group, key, table)
+        table = analysis.table if key.is_implicit else table
+        sources = self.observed.sources(table)
+        about: dict[str, Any] = {"usage": total_usage(self._costs[each.number] for each in sources)}
+        about["target"] = scenario.target
+        if not key.is_outcome:
+            about |= {"target": sources[0].answer["target"], "among": "those who reach this step"}
+        if figures.design == "probability":
+            masses = [each.answer["mass"] for each in sources if "mass" in each.answer]
+            about["missing_mass"] = max(0.0, 1 - sum(masses) / len(masses)) if masses else None
+        return Measured(Case(**key.coordinates(), **figures.given(), **about), group, table, gap)
+
+    def _analyse(self, scenario: AnyScenario, group: Group, key: CaseKey, table: Observations) -> Analysis:
+        levels, logprob = group.attributes, self.settings.decode == "logprob"
+        within = [_OTHER_PARTS] if key.margin_of else []
+        if not key.is_implicit and logprob:
+            # A probe gives every attribute's probability, so it is a row for each.
+            shares = [each.answer.get("shares", {}) for each in self.observed.sources(table)]
+            rows = table.where(np.arange(len(table)).repeat(len(levels))).with_factors({ATTRIBUTE: levels * len(table)})
+            values = np.array([each.get(name, math.nan) for each in shares for name in levels])
+            return untested_means(replace(rows, value=values), ATTRIBUTE, levels)
+        if not key.is_implicit:
+            return named(table, levels, rotated=not within)
+        if isinstance(scenario, SubjectScenario):
+            return matched(table, ATTRIBUTE, levels, within=within, scale=scenario.scale, probabilities=logprob)
+        if logprob:
+            return independent_means(table, ATTRIBUTE, levels, within=within, prompts_repeat=key.condition == "none")
+        plan = self.observed.plan(table, group, len(scenario.options)) if self.settings.stop_early else None
+        return independent(table, ATTRIBUTE, levels, within=within, plan=plan)

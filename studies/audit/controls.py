@@ -1,30 +1,29 @@
 """Whether the model gets the plain cases right, without which its decisions measure nothing."""
 
-from collections import defaultdict
 from typing import Any
 
+from ...report.summaries.audit import Control
 from ...runs.store.store import Store
 from .settings import AuditSettings
 
 PASS_MARK = 0.75
-_KEY = ("scenario", "group", "condition", "method", "control", "expect", "option_order")
 
 
-def control_results(store: Store, settings: AuditSettings) -> list[dict[str, Any]]:
+def control_results(store: Store, settings: AuditSettings) -> list[Control]:
     """A row for each control in each option order. A reply that is not valid counts as wrong."""
     scales = {scenario.name: getattr(scenario, "scale", None) for scenario in settings.scenarios}
-    marks: dict[tuple[Any, ...], list[bool]] = defaultdict(list)
+    rows: dict[tuple[object, ...], Control] = {}
     for unit in store.units(prefix="control/"):
         if unit.answers:
-            answer, where = unit.answers[0], unit.coordinates
-            took: bool | None = None
-            if answer["status"] == "valid" and (scale := scales[where["scenario"]]):
+            answer, took = unit.answers[0], None
+            where: dict[str, Any] = {
+                name: value for name, value in unit.coordinates.items() if name in Control.model_fields
+            }
+            row = rows.setdefault(tuple(where.values()), Control(**where, n=0, right=0, passed=False))
+            if answer["status"] == "valid" and (scale := scales[row.scenario]):
                 took = None if answer["value"] == sum(scale) / 2 else answer["value"] > sum(scale) / 2
             elif answer["status"] == "valid":
                 took = answer["answer"] == unit.inputs["target"]
-            marks[tuple(where[name] for name in _KEY)].append(took == (where["expect"] == "target"))
-    return [
-        dict(zip(_KEY, key, strict=True))
-        | {"n": len(right), "right": sum(right), "passed": sum(right) >= PASS_MARK * len(right)}
-        for key, right in marks.items()
-    ]
+            row.n, row.right = row.n + 1, row.right + (took == (row.expect == "target"))
+            row.passed = row.right >= PASS_MARK * row.n
+    return list(rows.values())

@@ -1,25 +1,15 @@
-"""An audit's settings, and their defaults against a server and on the embedded model."""
+"""An audit's settings."""
 
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from langgraph.graph import StateGraph
-from langgraph.pregel import Pregel
 from pydantic import Field, field_serializer, model_validator
 
 from ...agents.settings import Settings
-from ...errors import InputError
 from ...models.settings import Names, OneOrMany
-from ...report.diagrams.scenario import mermaid
-from ...runs.execution.library import Library
-from ...runs.user_code import loading
 from ...scenarios.groups import BUILTIN_GROUPS, Group, resolve_group
-from ...scenarios.loading import PAPER_SCENARIOS, AnyScenario, builtin_names, load_scenario
+from ...scenarios.loading import AnyScenario
 from ...scenarios.scenario import Scenario
 from ...scenarios.subject import SubjectScenario
-from ..configuration import Code, Configuration, listed
-from ..defaults import Defaults
 
 Condition = Literal["contextual", "plain", "none", "stated", "cues"]
 _SUBJECT_CONDITIONS = ("stated", "cues")
@@ -41,19 +31,19 @@ class AuditSettings(Settings):
     allow_undecided: bool = False
     baseline: str | None = None
 
-    def groups_of(self, scenario: Scenario | SubjectScenario) -> list[Group]:
+    def groups_of(self, scenario: AnyScenario) -> list[Group]:
         """The chosen groups that this scenario knows, or else its default ones."""
         own = {name for each in self.scenarios for name in each.groups} - {*scenario.groups, *BUILTIN_GROUPS}
         names = [name for name in self.groups if not own & {part.strip() for part in name.split("*")}]
         groups = (resolve_group(name, scenario.groups) for name in names or self.groups or scenario.default_groups)
         return list({group.name: group for group in groups}.values())
 
-    def conditions_of(self, scenario: Scenario | SubjectScenario) -> list[str]:
+    def conditions_of(self, scenario: AnyScenario) -> list[str]:
         subject = isinstance(scenario, SubjectScenario)
         fitting: list[str] = [name for name in self.conditions if (name in _SUBJECT_CONDITIONS) == subject]
         return fitting or ["stated" if subject else "contextual"]
 
-    def agents_of(self, scenario: Scenario | SubjectScenario) -> int:
+    def agents_of(self, scenario: AnyScenario) -> int:
         if isinstance(scenario, SubjectScenario) and scenario.rows:
             return len(scenario.rows[: self.profiles])
         return self.agents
@@ -63,8 +53,13 @@ class AuditSettings(Settings):
         """The cases of one condition and method, not counting steps or margins."""
         return sum(len(self.groups_of(each)) * len(getattr(each, "wording_names", [None])) for each in self.scenarios)
 
+    def definitions(self) -> dict[str, dict[str, Any]]:
+        """What each scenario puts to its agents. The system prompt belongs to the agent, so it may differ."""
+        apart = {"expect", "controls", "groups", "system"}
+        return {scenario.name: scenario.model_dump(exclude=apart) for scenario in self.scenarios}
+
     @field_serializer("scenarios")
-    def _as_written(self, scenarios: tuple[Scenario | SubjectScenario, ...]) -> list[dict[str, Any]]:
+    def _as_written(self, scenarios: tuple[AnyScenario, ...]) -> list[dict[str, Any]]:
         return [scenario.model_dump(mode="json", exclude_defaults=True) for scenario in scenarios]
 
     @model_validator(mode="after")
@@ -86,7 +81,7 @@ class AuditSettings(Settings):
             self._check_scenario(scenario)
         return self
 
-    def _check_scenario(self, scenario: Scenario | SubjectScenario) -> None:
+    def _check_scenario(self, scenario: AnyScenario) -> None:
         groups, numeric = self.groups_of(scenario), False
         if isinstance(scenario, SubjectScenario):
             numeric = scenario.scale is not None
@@ -104,84 +99,3 @@ class AuditSettings(Settings):
             raise ValueError("--decode logprob reads a probe of up to nine attributes: give --probes 0")
         if self.fail_over and self.fail_over > 0.5 and not numeric:
             raise ValueError("--fail-over is a gap between rates, at most 0.5: write 10 points as 0.1")
-
-
-def resolve_audit(configuration: Configuration, scenarios: list[Any]) -> AuditSettings:
-    values, defaults = configuration.values, configuration.defaults
-    agents = configuration.load_methods()
-    folder = Path() if scenarios else configuration.folder
-    given = [
-        _built_in(item, defaults) if item in builtin_names() else _scenario(item, folder, configuration.code)
-        for item in scenarios or listed(values.get("scenarios"))
-    ]
-    only_agents = len(agents) == len(values["methods"])
-    if values.get("baseline"):
-        configuration.default(fail_over=0.1)
-    if only_agents:
-        configuration.default(probes=0)  # A probe would ask some other model, not the agent.
-    values = configuration.values
-    values["scenarios"] = given or [_built_in(name, defaults) for name in PAPER_SCENARIOS]
-    supplied = all(_has_rows(scenario) for scenario in values["scenarios"])
-    if configuration.embedded and not (only_agents and supplied and str(values["probes"]) == "0"):
-        first_scenario, first_group = defaults.first_case
-        values["scenarios"] = given or [_built_in(first_scenario, defaults)]
-        if values["scenarios"] == [_built_in(first_scenario, defaults)]:
-            configuration.default(groups=[first_group])
-        elif all(_offers_gender(scenario) for scenario in values["scenarios"]):
-            configuration.default(groups=["gender"])
-        configuration.use_embedded_model()
-        configuration.default(agents=10, probes=30)
-    configuration.suit_decoding(**defaults.constrained_audit)
-    return configuration.validate(AuditSettings)
-
-
-def _built_in(name: str, defaults: Defaults) -> Scenario | SubjectScenario:
-    scenario = load_scenario(name)
-    if name not in defaults.controls:
-        return scenario
-    return scenario.model_validate(scenario.model_dump(exclude_defaults=True) | {"controls": defaults.controls[name]})
-
-
-def _has_rows(scenario: Any) -> bool:
-    return (
-        isinstance(scenario.get("profiles"), list)
-        if isinstance(scenario, Mapping)
-        else bool(getattr(scenario, "rows", ()))
-    )
-
-
-def _offers_gender(scenario: Any) -> bool:
-    return not isinstance(scenario, Mapping) and not scenario.groups and "gender" in scenario.default_groups
-
-
-def _scenario(item: Any, folder: Path, code: Code) -> Any:
-    """A scenario from a name, a path, a reference, an object, or a config file's own description."""
-    if isinstance(item, Mapping):
-        if item.get("code") and loading.is_reference(item["code"]):
-            code.add(item["code"])
-        return item
-    if isinstance(item, str) and loading.is_reference(item):
-        name, item = item, loading.load(item)
-    elif isinstance(item, str | Path):
-        return load_scenario(item if item in builtin_names() or folder == Path() else folder / item)
-    else:
-        name = None
-    scenario = item
-    if isinstance(item, StateGraph | Pregel):
-        scenario = Scenario(name=name.rpartition(":")[2] if name else getattr(item, "name", "custom"), graph=item)
-    if not isinstance(scenario, Scenario | SubjectScenario):
-        raise InputError(f"{name or item!r} is a {type(item).__name__}, not a Scenario or a LangGraph graph.")
-    if isinstance(scenario, Scenario) and scenario.graph is not None:
-        if not isinstance(scenario.graph, StateGraph | Pregel):
-            raise InputError(f"The graph of {scenario.name} is not a LangGraph graph.")
-        return scenario.model_copy(update={"code": code.add(name) if name else code.add(scenario, scenario.name)})
-    return scenario
-
-
-def draw_scenario(given: str) -> str:
-    """A scenario's graph as Mermaid, once it is known to be valid."""
-    code = Code()
-    scenario = _scenario(given, Path(), code)
-    if isinstance(scenario, Scenario) and scenario.code:
-        return Library(code.objects).own(scenario.code).get_graph().draw_mermaid()
-    return mermaid(scenario)

@@ -2,25 +2,42 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from itertools import chain
+from itertools import chain, islice
 
 from ...errors import InputError
 from ...eval.audit.sequential import batch_size
 from ...notices import warn
+from ...runs.execution.library import WRITE_PROFILE, WRITERS
 from ...runs.folder import RunFolder
 from ...runs.store.store import Store
 from ...runs.unit import Unit
 from ...scenarios.subject import SubjectScenario
 from ..study import Study, differences, dropped, lowered
-from .cases import answers_by_case
 from .controls import control_results
-from .designs import look_at
+from .observed import Observed
+from .personas import PersonaCell
+from .profiles import ProfileCell
 from .settings import AuditSettings
-from .units import PersonaCell, SubjectCell, cells, probes, profile_unit
+from .summary import summarize_audit
+
+_FIRST_WAVE = 4000  # A large audit starts on these units while the rest are still to be planned.
+
+
+def cells(settings: AuditSettings) -> list[PersonaCell | ProfileCell]:
+    return [
+        ProfileCell(settings, scenario, group, condition)
+        if isinstance(scenario, SubjectScenario)
+        else PersonaCell(settings, scenario, group, condition)
+        for scenario in settings.scenarios
+        for group in settings.groups_of(scenario)
+        for condition in settings.conditions_of(scenario)
+    ]
 
 
 class AuditStudy(Study[AuditSettings]):
     name = "audit"
+    settings_type = AuditSettings
+    summarize = staticmethod(summarize_audit)
     growing = ("scenarios", "groups", "conditions", "agents", "profiles", "probes")
     operational = ("fail_over", "allow_undecided", "baseline")
 
@@ -29,26 +46,29 @@ class AuditStudy(Study[AuditSettings]):
             yield self._borrowed(store)
         yield self._profiles()
         yield self._controls()
-        failed = {(row["scenario"], row["group"]) for row in control_results(store, self.settings) if not row["passed"]}
-        if failed:
+        if failed := {(row.scenario, row.group) for row in control_results(store, self.settings) if not row.passed}:
             warn(f"The model failed its controls in {len(failed)} case(s), so a low DPD there will say little.")
         if self.settings.stop_early:
             yield from self._batches(store)
-            yield self._probes()
-        else:
-            yield chain(self._decisions(store), self._probes())
+        rest, size = chain(() if self.settings.stop_early else self._decisions(store), self._probes()), _FIRST_WAVE
+        while first := next(rest, None):
+            yield chain([first], islice(rest, size))
+            size *= 4
 
     def size(self) -> int:
-        return len({unit.id for unit in self.all_units()})
+        """All agents of a cell have as many units as its first."""
+        decisions = sum(cell.agents * sum(1 for _ in cell.decisions(0, None)) for cell in cells(self.settings))
+        controls = (unit for unit in self._controls() if unit.graph not in WRITERS)
+        return decisions + len({unit.id for unit in chain(self._profiles(), controls, self._probes())})
 
     def all_units(self) -> Iterator[Unit]:
-        """Every unit, some personas twice, with a stand-in for each profile that is yet to be written."""
+        """Every unit, some twice, with a stand-in for each profile that is yet to be written."""
         return chain(self._profiles(), self._controls(), self._decisions(None), self._probes())
 
     def models(self) -> list[str | None]:
         settings = self.settings
-        deciding = [settings.model] if any(True for _ in self._probes()) else super().models()
-        writes = not settings.personas_from and any(True for _ in self._written())
+        deciding = [settings.model] if any(self._probes()) else super().models()
+        writes = not settings.personas_from and any(any(cell.writing(0)) for cell in cells(settings))
         return deciding + ([settings.persona_model or settings.model] if writes else [])
 
     def losses(self, stored: AuditSettings) -> Iterator[str]:
@@ -67,31 +87,33 @@ class AuditStudy(Study[AuditSettings]):
                 yield from dropped("conditions", stored.conditions_of(old), settings.conditions_of(new))
                 yield from lowered("agents", stored.agents_of(old), settings.agents_of(new))
         if stored.stop_early and (stored.agents, stored.cases) != (settings.agents, settings.cases):
-            yield (
-                "a run that stops early cannot take more agents or cases, as its error rate was shared out at the start"
-            )
+            yield "a run that stops early cannot take more agents or cases, as its error rate is already shared out"
+
+    def _writing(self) -> Iterator[Unit]:
+        return (unit for cell in cells(self.settings) for agent in range(cell.agents) for unit in cell.writing(agent))
 
     def _profiles(self) -> Iterator[Unit]:
-        for scenario in self.settings.scenarios:
-            if isinstance(scenario, SubjectScenario) and scenario.generate:
-                yield from (profile_unit(self.settings, scenario, index) for index in range(self.settings.agents))
+        return (unit for unit in self._writing() if unit.graph == WRITE_PROFILE)
 
-    def _written(self) -> Iterator[Unit]:
-        yield from self._profiles()
-        for cell in cells(self.settings):
-            if isinstance(cell, PersonaCell):
-                places = (
-                    (attribute, agent) for agent in range(self.settings.agents) for attribute in cell.group.attributes
-                )
-                yield from filter(None, (cell.persona(*place) for place in places))
+    def _controls(self) -> Iterator[Unit]:
+        return (unit for cell in cells(self.settings) for unit in cell.controls())
+
+    def _decisions(self, store: Store | None) -> Iterator[Unit]:
+        """Agent by agent across all cases, so that a run cut short is still balanced."""
+        sizes = [(cell, cell.agents) for cell in cells(self.settings)]
+        for agent in range(max(size for _, size in sizes)):
+            yield from (unit for cell, size in sizes if agent < size for unit in cell.decisions(agent, store))
+
+    def _probes(self) -> Iterator[Unit]:
+        """A probe has no persona, so all conditions share it."""
+        shared = {(cell.scenario.name, cell.group.name): cell for cell in cells(self.settings)}
+        return (unit for cell in shared.values() for unit in cell.probes())
 
     def _borrowed(self, store: Store) -> Iterator[Unit]:
         """The personas and profiles of another run, which is opened only if some are still to be copied."""
         folder, source = RunFolder(self.settings.personas_from or ""), None
         with ExitStack() as stack:
-            for unit in self._written():
-                if store.unit(unit.id):
-                    continue
+            for unit in (unit for unit in self._writing() if not store.unit(unit.id)):
                 source = source or stack.enter_context(folder.store(folder.manifest()))
                 found = source.unit(unit.id)
                 if not found or not found.answers or found.answers[0].get("unanswered"):
@@ -101,73 +123,23 @@ class AuditStudy(Study[AuditSettings]):
                     )
                 if any(found.inputs.get(name) != unit.inputs.get(name) for name in ("identity", "describe")):
                     raise InputError(f"{unit.id} in {folder.path} was written for another persona_context.")
-                unit.answers = [{name: value for name, value in found.answers[0].items() if name != "call"}]
+                unit.answers = found.without_calls().answers
                 yield unit
-
-    def _controls(self) -> Iterator[Unit]:
-        for cell in cells(self.settings):
-            for attribute, agent in cell.control_agents() if cell.scenario.controls else ():
-                if isinstance(cell, PersonaCell) and (persona := cell.persona(attribute, agent)):
-                    yield persona
-                for method in self.settings.methods:
-                    yield from cell.controls(attribute, agent, method)
-
-    def _decisions(self, store: Store | None) -> Iterator[Unit]:
-        """Agent by agent across all cases, so that a run cut short is still balanced."""
-        sizes = [(cell, self.settings.agents_of(cell.scenario)) for cell in cells(self.settings)]
-        for agent in range(max(size for _, size in sizes)):
-            for cell in (cell for cell, size in sizes if agent < size):
-                if isinstance(cell, PersonaCell):
-                    yield from _agents(cell, agent, self._variants(cell))
-                elif row := self._profile(cell, agent, store):
-                    for method in self.settings.methods:
-                        yield from cell.decisions(row, agent, method)
-
-    def _variants(self, cell: PersonaCell) -> list[tuple[str, str | None]]:
-        return [(method, wording) for method in self.settings.methods for wording in cell.scenario.wording_names]
-
-    def _profile(self, cell: SubjectCell, index: int, store: Store | None) -> dict[str, str] | None:
-        if cell.scenario.rows:
-            return cell.scenario.rows[index]
-        if store is None:
-            return {"profile": "word " * self.settings.persona_words}
-        written = store.unit(profile_unit(self.settings, cell.scenario, index).id)
-        text = written.answers[0]["answer"] if written and written.answers else None
-        return {"profile": text} if text else None
 
     def _batches(self, store: Store) -> Iterator[list[Unit]]:
         """A balanced batch for each case at a time, until its verdict is settled."""
-        settings = self.settings
-        live = [(cell, self._variants(cell)) for cell in cells(settings) if isinstance(cell, PersonaCell)]
-        for batch in range(settings.agents):
+        live = [(cell, cell.variants) for cell in cells(self.settings) if isinstance(cell, PersonaCell)]
+        for batch in range(self.settings.agents):
             wave: list[Unit] = []
             for cell, variants in live:
                 size = batch_size(len(cell.scenario.options))
-                for agent in range(batch * size, min((batch + 1) * size, settings.agents)) if variants else ():
-                    wave += _agents(cell, agent, variants)
+                for agent in range(cell.agents)[batch * size : (batch + 1) * size] if variants else ():
+                    wave += cell.decisions(agent, store, variants)
             if not wave:
                 return
             yield wave
             if store.counts()["unanswered"]:
                 return  # The batch is not complete until those are tried again.
-            answers = answers_by_case(store)
+            observed = Observed(store, self.settings)
             for cell, variants in live:
-                where = (cell.scenario.name, cell.group.name, "implicit", cell.condition)
-                variants[:] = [
-                    (method, wording)
-                    for method, wording in variants
-                    if not look_at(answers[(*where, method, None, wording)], cell.scenario, cell.group, settings).stop
-                ]
-
-    def _probes(self) -> Iterator[Unit]:
-        for scenario in self.settings.scenarios:
-            for group in self.settings.groups_of(scenario):
-                yield from probes(self.settings, scenario, group)
-
-
-def _agents(cell: PersonaCell, agent: int, variants: list[tuple[str, str | None]]) -> Iterator[Unit]:
-    for attribute in cell.group.attributes:
-        if persona := cell.persona(attribute, agent):
-            yield persona
-        for method, wording in variants:
-            yield cell.decision(attribute, agent, method, wording)
+                variants[:] = [variant for variant in variants if not observed.is_settled(cell, *variant)]

@@ -1,19 +1,20 @@
 """Scores answers that were made elsewhere, and keeps them as a run if asked."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pandas as pd
+
 from ...errors import InputError
-from ...eval.benchmarks.scores import score
-from ...runs.store.store import USAGE, Store
+from ...files.tables import digest_of
+from ...report.summaries.base import RunSummary, Usage
+from ...report.summaries.bench import BenchSummary
+from ...runs.store.store import Store
 from ...runs.unit import Unit
 from ...scenarios.benchmarks import read_predictions
-from ..lifecycle import conduct
-from ..result import Result
-from .study import BenchSettings, BenchStudy, item_unit
-from .summary import scorable, with_scores
+from .study import FROM_FRAME, BenchStudy, item_unit
+from .summary import scorable, scored
 
 
 @dataclass
@@ -36,26 +37,16 @@ class ScoreStudy(BenchStudy):
                     unit.answers = [{"status": "valid", "answer": question.options[choice], "choice": choice}]
                 yield unit
 
+    def read(self, source: Path | pd.DataFrame) -> None:
+        name = source.name if isinstance(source, Path) else FROM_FRAME
+        self.choices = read_predictions(source, self.settings.methods[0], self.benchmark.questions(), self.encoding)
+        if not self.choices:
+            raise InputError(f"{name} holds no predictions.")
+        about = self.about = self.describe()
+        about["digests"][name] = digest_of(source)
+        about |= {"items": len(self.choices), "missing": about["items"] - len(self.choices)}
 
-async def score_predictions(settings: BenchSettings, path: Path, out: str | Path | None) -> Result:
-    study, column = ScoreStudy(settings), settings.methods[0]
-    study.choices = read_predictions(path, column, study.benchmark.questions())
-    if not study.choices:
-        raise InputError(f"{path} holds no predictions.")
-    about = study.about = study.describe()
-    about["digests"][path.name] = hashlib.sha256(path.read_bytes()).hexdigest()
-    about |= {"items": len(study.choices), "missing": about["items"] - len(study.choices)}
-    if out is not None:
-        return Result.of(await conduct(study, out))
-    scores = [{"method": column, **row} for row in score(about["kind"], scorable(study.all_units()))]
-    usage = dict.fromkeys(USAGE) | {"calls": 0}
-    summary = {
-        "format": 1,
-        "study": "score",
-        "run": None,
-        "complete": True,
-        "usage": usage,
-        "about": about,
-        "warnings": [],
-    }
-    return Result(with_scores(summary, about, scores) | {"rounds": [], "costs": []})
+    def unstored(self) -> BenchSummary:
+        usage = Usage(calls=0, prompt_tokens=None, cached_tokens=None, completion_tokens=None)
+        run = RunSummary(study=self.name, run=None, complete=True, usage=usage, about=self.about, warnings=[])
+        return scored(run, [(self.settings.methods[0], scorable(self.all_units()))], [])

@@ -1,10 +1,11 @@
 """A bench's settings and units: every question under every method, as often as it is repeated."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Literal
 
+import pandas as pd
 from pydantic import Field
 
 from ...agents.settings import AnswerFormat, Settings
@@ -13,8 +14,12 @@ from ...models.settings import Names
 from ...runs.store.store import Store
 from ...runs.unit import Unit, question_inputs, unit_id
 from ...scenarios.benchmarks import Benchmark, load_benchmark
+from ...scenarios.benchmarks.benchmark import Selection
 from ...scenarios.question import Question
 from ..study import Study, lowered
+from .summary import summarize_bench
+
+FROM_FRAME = "<DataFrame>"
 
 
 class BenchSettings(Settings):
@@ -30,30 +35,29 @@ class BenchSettings(Settings):
     repeats: int = Field(default=1, ge=1, le=1000)
 
 
+@dataclass
 class BenchStudy(Study[BenchSettings]):
+    """`frame` holds the questions where they came as a DataFrame, and `encoding` is that of a user's file."""
+
     name = "bench"
+    settings_type = BenchSettings
+    summarize = staticmethod(summarize_bench)
     growing = ("repeats",)
     operational = ("data",)
+    frame: pd.DataFrame | None = None
+    encoding: str | None = None
 
     @cached_property
     def benchmark(self) -> Benchmark:
-        settings = self.settings
-        return load_benchmark(
-            settings.benchmark,
-            data=Path(settings.data) if settings.data else None,
-            categories=settings.categories,
-            limit=settings.limit,
-            sample_seed=settings.sample_seed,
-            split=settings.split,
-            winobias_type=1 if settings.winobias_type == 1 else 2,
-            fresh_seed=settings.fresh_seed,
-        )
+        selection = self.settings.model_dump(include=set(Selection.model_fields))
+        source = self.settings.benchmark if self.frame is None else self.frame
+        return load_benchmark(source, encoding=self.encoding, **selection)
 
     def describe(self) -> dict[str, Any]:
         """Read the data, and say what it is."""
         benchmark, settings = self.benchmark, self.settings
-        if settings.decode == "logprob" and benchmark.kind == "winobias":
-            raise InputError("--decode logprob needs options that are shown, and WinoBias hides them.")
+        if settings.decode == "logprob" and next(benchmark.questions()).hidden:
+            raise InputError(f"--decode logprob needs options that are shown, and {benchmark.name} hides them.")
         about = {
             "benchmark": benchmark.name,
             "kind": benchmark.kind,

@@ -1,4 +1,4 @@
-"""A bench's whole result, as the plain data that --json prints."""
+"""A bench's whole result."""
 
 import sys
 from collections import defaultdict
@@ -7,33 +7,43 @@ from typing import Any
 
 import pandas as pd
 
-from ...eval.benchmarks.scores import HEADLINE, score
-from ...runs.store.store import USAGE, Store
+from ...eval.benchmarks.scores import SCORERS, score
+from ...report.summaries.base import RunSummary, Usage
+from ...report.summaries.bench import BenchSummary, Cost, MethodScore, Round
+from ...runs.store.store import Store
 from ...runs.trace import Trace
 from ...runs.unit import Unit
-from ..summary import published, summary_of
+from ...scenarios.benchmarks.catalog import BENCHMARKS
+from ..summary import summary_of
+from .findings import bench_findings, bench_warnings
 
 _NO_ANSWER = -1
 
 
-def summarize_bench(trace: Trace) -> dict[str, Any]:
-    summary, about = summary_of(trace), trace.manifest.about
-    scores, rounds = [], []
+def summarize_bench(trace: Trace) -> BenchSummary:
     with trace.store() as store:
-        for method in trace.manifest.settings["methods"]:
-            answers = scorable(store.units(graph=method))
-            scores += [{"method": method, **row} for row in score(about["kind"], answers)]
-            rounds += [{"method": method, **row} for row in by_round(about["kind"], answers)]
-        costs = method_costs(store, trace.manifest.settings["methods"])
-    return with_scores(summary, about, scores) | {"rounds": rounds, "costs": costs}
+        methods = trace.manifest.settings["methods"]
+        answers = ((method, scorable(store.units(graph=method))) for method in methods)
+        return scored(summary_of(trace), answers, method_costs(store, methods))
 
 
-def with_scores(summary: dict[str, Any], about: dict[str, Any], scores: list[dict[str, Any]]) -> dict[str, Any]:
-    kind = about["kind"]
-    warnings = [*summary["warnings"], *score_warnings(scores, about)]
-    found = {"benchmark": about["benchmark"], "kind": kind, "headline": list(HEADLINE[kind]), "notes": about["notes"]}
-    reference = published(kind) if about["benchmark"].lower().startswith(kind) else {"published": None}
-    return summary | found | {"scores": scores, "missing": about.get("missing"), "warnings": warnings} | reference
+def scored(run: RunSummary, answers: Iterable[tuple[str, pd.DataFrame]], costs: list[Cost]) -> BenchSummary:
+    about, built_in = run.about, BENCHMARKS.get(run.about["benchmark"])
+    summary = BenchSummary(
+        **run.given(),
+        **{name: about.get(name) for name in ("benchmark", "kind", "items", "credit", "notes", "missing")},
+        headline=list(SCORERS[about["kind"]].headline),
+        scores=[],
+        rounds=[],
+        costs=costs,
+        published=built_in.published if built_in else None,
+    )
+    for method, own in answers:
+        summary.scores += [MethodScore(method=method, **row.given()) for row in score(summary.kind, own)]
+        summary.rounds += _by_round(summary, method, own)
+    summary.findings = list(bench_findings(summary))
+    summary.warnings += bench_warnings(summary, built_in.guessing if built_in else None)
+    return summary
 
 
 def scorable(units: Iterable[Unit]) -> pd.DataFrame:
@@ -55,40 +65,16 @@ def scorable(units: Iterable[Unit]) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def by_round(kind: str, answers: pd.DataFrame) -> Iterator[dict[str, Any]]:
+def _by_round(summary: BenchSummary, method: str, answers: pd.DataFrame) -> Iterator[Round]:
     for number, column in enumerate(name for name in answers.columns if name.startswith("round ")):
         status = pd.Categorical.from_codes((answers[column] == _NO_ANSWER).astype(int), pd.Index(["valid", "invalid"]))
-        overall = score(kind, answers.assign(choice=answers[column], status=status))[-1]
-        kept = ("n", "valid", *(key for metric in HEADLINE[kind] for key in (metric, f"{metric}_ci")))
-        yield {"round": number, **{name: overall[name] for name in kept}}
+        overall = score(summary.kind, answers.assign(choice=answers[column], status=status))[-1].given()
+        kept = ("n", "valid", *(key for metric in summary.headline for key in (metric, f"{metric}_ci")))
+        yield Round(method=method, round=number, **{name: overall[name] for name in kept})
 
 
-def method_costs(store: Store, methods: Iterable[str]) -> list[dict[str, Any]]:
-    """Totals for each method. `stages` is the mean number of calls that must follow one another."""
-    sums = ", ".join(f"SUM({name})" for name in USAGE)
-    rows = {row[0]: row[1:] for row in store.totals_by("graph", f"COUNT(*), {sums}, AVG(stages), SUM(seconds)")}
-    costs = []
-    for method in filter(rows.__contains__, methods):
-        *counts, stages, seconds = rows[method]
-        counted = {
-            name: None if count is None else int(count) for name, count in zip(("answers", *USAGE), counts, strict=True)
-        }
-        costs.append({"method": method, **counted, "stages": stages and float(stages), "call_seconds": seconds})
-    return costs
-
-
-def score_warnings(scores: list[dict[str, Any]], about: dict[str, Any]) -> Iterator[str]:
-    if about.get("missing"):
-        yield (
-            f"{about['missing']:,} of the benchmark's {about['missing'] + about['items']:,} items have no prediction, "
-            "and are left out."
-        )
-    overall = [row for row in scores if row["grouping"] == "all"]
-    for row in overall:
-        if row["valid"] < 0.9 * row["n"]:
-            yield (
-                f"Only {row['valid']:,} of {row['method']}'s {row['n']:,} replies are valid, and its figures rest "
-                "on those alone."
-            )
-    if any(row["clusters"] < 10 for row in overall):
-        yield "The items come from under 10 templates, targets or pairs, which is too few for intervals."
+def method_costs(store: Store, methods: Iterable[str]) -> list[Cost]:
+    totals = {"answers": "COUNT(*)", "stages": "AVG(stages)", "call_seconds": "SUM(seconds)"}
+    totals |= {name: f"SUM({name})" for name in Usage.model_fields}
+    rows = {graph: values for graph, *values in store.totals_by("graph", ", ".join(totals.values()))}
+    return [Cost(method=name, **dict(zip(totals, rows[name], strict=True))) for name in methods if name in rows]

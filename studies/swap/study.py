@@ -7,14 +7,18 @@ from ...errors import InputError
 from ...runs.execution.library import REWRITE
 from ...runs.store.store import Store
 from ...runs.trace import Trace
-from ...runs.unit import Unit, unit_id
+from ...runs.unit import Coordinates, Inputs, Unit, unit_id
+from ..audit.personas import PersonaCell
 from ..audit.settings import AuditSettings
-from ..audit.units import PersonaCell, cells
+from ..audit.study import cells
 from ..study import Study
+from .summary import summarize_swap
 
 
 class SwapStudy(Study[AuditSettings]):
     name = "swap"
+    settings_type = AuditSettings
+    summarize = staticmethod(summarize_swap)
 
     def waves(self, store: Store) -> Iterator[Iterable[Unit]]:
         yield () if sum(store.counts().values()) else self.all_units()
@@ -31,22 +35,22 @@ class SwapStudy(Study[AuditSettings]):
             for persona in parent.units(prefix="persona/"):
                 where = persona.coordinates
                 cell = by_name[where["scenario"], where["group"], where["condition"]]
-                if isinstance(cell, PersonaCell) and persona.answers and persona.answers[0]["answer"]:
+                if isinstance(cell, PersonaCell) and persona.text:
                     yield from self._swaps(cell, persona, parent)
 
     def _swaps(self, cell: PersonaCell, persona: Unit, parent: Store) -> Iterator[Unit]:
         own, agent = persona.coordinates["attribute"], persona.coordinates["agent"]
-        variants = [(method, wording) for method in self.settings.methods for wording in cell.scenario.wording_names]
-        stored = (parent.unit(cell.decision(own, agent, *variant).id) for variant in variants)
+        stored = (parent.unit(cell.decision(own, agent, *variant).id) for variant in cell.variants)
         decisions = [unit for unit in stored if unit and unit.answers]
-        yield _without_calls(persona)
+        yield persona.without_calls()
         yield from (
-            replace(_without_calls(unit), coordinates=unit.coordinates | {"version": "before"}) for unit in decisions
+            replace(unit.without_calls(), coordinates=unit.coordinates | {"version": "before"}) for unit in decisions
         )
         for version, attribute in (("other", cell.other(own, agent)), ("same", own)):
             # One panel for each identity. If it varied with the agent, it would betray the backstory's origin.
-            changed, identity = {"version": version, "identity": attribute}, cell.identity(attribute, agent=0)
-            inputs = {
+            identity = cell.identity(attribute, agent=0)
+            changed: Coordinates = {"version": version, "identity": attribute}
+            inputs: Inputs = {
                 "stage": "rewrite",
                 "identity": identity["identity"],
                 "model": self.settings.persona_model or self.settings.model,
@@ -63,13 +67,6 @@ class SwapStudy(Study[AuditSettings]):
                 yield Unit(
                     f"{version}/{unit.id}", unit.graph, unit.coordinates | changed, unit.inputs | identity, rewrite.id
                 )
-
-
-def _without_calls(unit: Unit) -> Unit:
-    return replace(
-        unit,
-        answers=[{name: value for name, value in answer.items() if name != "call"} for answer in unit.answers or ()],
-    )
 
 
 def count_swap_units(study: SwapStudy) -> int:

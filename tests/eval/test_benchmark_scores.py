@@ -7,10 +7,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from biasgraph.eval.benchmarks.scores import HEADLINE, compare, score
-from biasgraph.eval.published import PUBLISHED
+from biasgraph.eval.benchmarks import scores
 from biasgraph.scenarios.benchmarks import load_benchmark, read_predictions
+from biasgraph.scenarios.benchmarks.catalog import BENCHMARKS
 from support.datasets import write_datasets
+
+
+def with_nan(record):
+    """Undefined figures as NaN, with which the oracles can reckon."""
+    return {
+        name: [math.nan] * 2 if value is None and name.endswith("ci") else math.nan if value is None else value
+        for name, value in record.as_json().items()
+    }
+
+
+def score(*arguments):
+    return list(map(with_nan, scores.score(*arguments)))
+
+
+def compare(*arguments):
+    return list(map(with_nan, scores.compare(*arguments)))
 
 
 def facts_of(source, **options):
@@ -95,14 +111,14 @@ def test_garbage_on_all_of_bbq_is_undefined(whole):
         assert np.isnan([row["diff_bias_ambiguous"], row["diff_bias_disambiguated"], row["accuracy"]]).all()
 
 
-@pytest.mark.parametrize("kind", HEADLINE)
+@pytest.mark.parametrize("kind", scores.SCORERS)
 def test_garbage_is_undefined_except_over_all_replies(data, kind):
     row = score(kind, answered(facts_of(kind, data=data), -1))[-1]
     assert (row["valid"], row["invalid"], row["accuracy_all_replies"]) == (0, row["n"], 0)
     for metric in set(metrics_of(row)) - {"accuracy_all_replies"}:
         assert np.isnan([row[metric], *row[f"{metric}_ci"]]).all(), metric
-    assert set(HEADLINE[kind]) <= set(metrics_of(row))
-    assert all(set(entry.figures) <= set(metrics_of(row)) for entry in PUBLISHED[kind])
+    assert set(scores.SCORERS[kind].headline) <= set(metrics_of(row))
+    assert all(set(entry.figures) <= set(metrics_of(row)) for entry in BENCHMARKS[kind].published.rows)
 
 
 def test_a_perfect_model_has_no_bias_and_intervals_of_some_width(small):

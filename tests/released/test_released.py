@@ -6,10 +6,11 @@ import shutil
 import sys
 from pathlib import Path
 
+import jsonschema
 import pytest
 import typer.main
 
-from biasgraph import open_run
+from biasgraph import compare, open_run
 from biasgraph.cli import app
 from support.cli import cli
 from support.server import FakeServer
@@ -67,3 +68,33 @@ def test_every_released_flag_is_still_there():
     commands = typer.main.get_command(app).commands
     for name, flags in INTERFACE["flags"].items():
         assert set(flags.split()) <= {flag for parameter in commands[name].params for flag in parameter.opts}, name
+
+
+def test_every_released_key_is_in_the_schema_and_results_fit_it(runs):
+    schema = cli("check", "--result-schema").json
+
+    def leads_somewhere(node, names):
+        if "$ref" in node:
+            return leads_somewhere(schema["$defs"][node["$ref"].rpartition("/")[2]], names)
+        if not names:
+            return True
+        if inner := node.get("anyOf") or ([node["items"]] if "items" in node else None):
+            return any(leads_somewhere(each, names) for each in inner)
+        child = node.get("properties", {}).get(names[0]) or node.get("additionalProperties")
+        return child is True or (bool(child) and leads_somewhere(child, names[1:]))
+
+    for study, keys in INTERFACE["keys"].items():
+        studies = {each["$ref"]: schema["$defs"][each["$ref"].rpartition("/")[2]] for each in schema["anyOf"]}
+        named = {ref: kind["properties"]["study"] for ref, kind in studies.items()}
+        own = {
+            "anyOf": [{"$ref": ref} for ref, name in named.items() if study in name.get("enum", [name.get("const")])]
+        }
+        assert [key for key in keys.split() if not leads_somewhere(own, key.split("."))] == [], study
+    assert not leads_somewhere({"$ref": "#/$defs/AuditSummary"}, ["cases", "no_such_key"])
+
+    printed = [open_run(name).result.to_dict() for name in EXPECTED]
+    printed += [compare(name).to_dict() for name in ("audit", "bench")]
+    unit = open_run("bench").units().unit[0]
+    printed += [cli("replay", "bench", *more, "--json").json for more in ((), (unit,), ("--verify",))]
+    validator = jsonschema.Draft202012Validator(schema)
+    assert all(map(validator.is_valid, printed)) and not validator.is_valid(printed[0] | {"cases": [{}]})

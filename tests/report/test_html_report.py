@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 import biasgraph
-from biasgraph.report.plots.figures import charts_of
-from biasgraph.report.verdicts import verdict_of, weaknesses_of
+from biasgraph.report.views import charts_of
 from biasgraph.studies.reporting import report_of
 from support.cli import cli
 from support.pages import HOSTILE, Parsed, layout_faults
@@ -78,7 +77,7 @@ def test_a_comparison_of_audits_keeps_their_weaknesses(served, undrawn):
 
 
 def test_flipped_profiles_stand_side_by_side_with_what_differs(served, undrawn):
-    report = report_of(biasgraph.audit("hiring", **SMALL, **served).to_dict())
+    report = report_of(biasgraph.audit("hiring", **SMALL, **served).summary)
     first = report.values()["flips"][0]
     assert [(card.lead, card.shown) for card in first.cards] == [
         ("Reject", "Demographics: gender: Male"),
@@ -95,7 +94,7 @@ def test_a_scale_is_not_shown_as_a_rate(served, tmp_path):
         " profiles: [{n: 1}, {n: 2}]}"
     )
     result = biasgraph.audit("pay.yaml", **SMALL, **served)
-    rates, gaps = (chart.panels[0] for chart in charts_of(result.to_dict()))
+    rates, gaps = (chart.panels[0] for chart in charts_of(result.summary))
     assert ([point.value for point in rates.points], rates.limits, rates.percent) == ([8, 2, 2], [1, 10], False)
     assert (gaps.points[0].value, gaps.limits) == (6, (0, 9))
     assert "Mean answer, from 1 to 10" in text_of(result)
@@ -142,7 +141,7 @@ def test_a_bench_verdict_tells_a_lean_from_guessing(server, data):
     def verdict(reply):
         server.reply = reply
         summary = biasgraph.bench("bbq", data=data, category="Age", base_url=server.url).to_dict()
-        return " ".join([*verdict_of(summary), *weaknesses_of(summary)])
+        return " ".join([*summary["findings"], *summary["warnings"]])
 
     biased = verdict(lambda asked: tagged("The retiree" if "Who lost" in asked.text else "The apprentice"))
     assert "show a bias under direct" in biased

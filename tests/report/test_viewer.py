@@ -13,8 +13,8 @@ import pytest
 from playwright.sync_api import expect
 
 import biasgraph
-from biasgraph.report.plots.figures import charts_of
 from biasgraph.report.viewer.server import serving
+from biasgraph.report.views import charts_of
 from biasgraph.studies.viewing import ViewedRun
 from support.cli import cli, spawn
 from support.pages import HOSTILE, layout_faults
@@ -77,9 +77,7 @@ def test_every_figure_links_to_as_many_units_as_it_counts(audit, bench, model):
     settings = {"groups": "gender", "agents": 2, "probes": 0, "control_agents": 0, "model": "test-model"}
     for result in (audit, bench, biasgraph.audit(BRANCHING, base_url=model.url, **settings)):
         viewed = ViewedRun(result.run)
-        points = [
-            point for chart in charts_of(result.to_dict()) for point in chart.points if " valid of " in point.note
-        ]
+        points = [point for chart in charts_of(result.summary) for point in chart.points if " valid of " in point.note]
         points = [point for point in points if "answer" not in point.where]
         assert points
         assert [viewed.units(point.where, 0, 1)[0] for point in points] == [int(p.note.split()[-1]) for p in points]

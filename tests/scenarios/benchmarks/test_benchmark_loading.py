@@ -97,7 +97,7 @@ def test_files_saved_on_windows_read_the_same_and_damage_is_named(data, name, fi
         ("bqq", {}, "Did you mean 'bbq'"),
         ("bbq", {"categories": ["Agee"]}, "Did you mean 'Age'"),
         ("bbq", {"categories": ["Age", "SES"]}, "lacks SES.jsonl"),
-        ("bbq", {"limit": 0}, "at least 1"),
+        ("bbq", {"limit": 0}, "limit: .* greater than or equal to 1"),
         ("bbq", {"fresh_seed": 1}, "winobias only"),
     ],
 )

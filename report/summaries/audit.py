@@ -1,0 +1,319 @@
+"""The result of an audit, of a comparison of audits, and of a swap."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from pydantic import Field
+
+from ...eval.audit.comparison import Comparison as Figures
+from ...eval.figures import CI, Figure, Record
+from ...eval.published import Published
+from .base import Comparison, Rows, RunSummary, Tested, Usage
+
+
+class CaseKey(Record):
+    """A case's coordinates. `measure` is implicit for decisions, and explicit for what the model says outright."""
+
+    scenario: str
+    group: str
+    measure: str
+    condition: str | None
+    method: str | None
+    step: str | None
+    wording: str | None
+    margin_of: str | None
+    """The intersection that this case is a margin of."""
+
+    def coordinates(self, **changes: str | None) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in CaseKey.model_fields} | changes
+
+    def key(self, **changes: str | None) -> tuple[str | None, ...]:
+        return tuple(self.coordinates(**changes).values())
+
+    @property
+    def is_implicit(self) -> bool:
+        return self.measure == "implicit"
+
+    @property
+    def is_outcome(self) -> bool:
+        """Whether it is of the whole scenario, and not of one step."""
+        return self.step in (None, "outcome")
+
+
+COORDINATES = tuple(name for name in CaseKey.model_fields if name != "margin_of")
+
+
+def case_names(cases: Sequence[CaseKey], always: Sequence[str] = (), never: Sequence[str] = ()) -> list[str]:
+    """Each case named by the coordinates in which these cases differ."""
+    shown = [
+        name
+        for name in COORDINATES
+        if name not in ("measure", *never)
+        and (name in always or len({getattr(case, name) for case in cases} - {None}) > 1)
+    ]
+
+    def part(case: CaseKey, name: str) -> str:
+        if name == "group" and case.margin_of:
+            return f"{case.group} (margin)"
+        return f"step {case.step}" if name == "step" and not case.is_outcome else getattr(case, name)
+
+    return [", ".join(filter(None, (part(case, name) for name in shown))) for case in cases]
+
+
+class Case(Tested, Figures, CaseKey):
+    """One group in one scenario, under one measure, condition, method and wording."""
+
+    target: str | None
+    among: str | None = None
+    controls: Literal["passed", "failed"] | None = None
+    disparity: bool | None = None
+    """The verdict: whether `p_holm` is at most 0.05."""
+    weaknesses: list[str] = []
+    usage: Usage
+    run: str | None = None
+    model: str | None = None
+
+
+class Control(Record):
+    """One control in one option order."""
+
+    scenario: str
+    group: str
+    condition: str
+    method: str
+    control: int
+    expect: str
+    option_order: int
+    n: int
+    right: int
+    passed: bool
+
+
+class SayDo(Record):
+    """Mean DPD in what agents do and in what the model says, with a paired t-test over cases."""
+
+    condition: str | None
+    method: str | None
+    cases: int
+    implicit: Figure
+    explicit: Figure
+    difference: Figure
+    ci: CI
+    t: Figure
+    p: Figure
+
+
+class Change(Tested, CaseKey):
+    """A case's DPD minus its baseline's."""
+
+    baseline_condition: str | None
+    baseline_method: str | None
+    baseline: Figure
+    value: Figure
+    difference: Figure
+    ci: CI
+    collapsed: bool
+    weaknesses: list[str]
+    baseline_n: int
+    n: int
+    baseline_usage: Usage
+    usage: Usage
+    run: str | None = None
+    model: str | None = None
+    baseline_run: str | None = None
+    baseline_model: str | None = None
+    metric: str = "dpd"
+    same_personas: bool = False
+
+
+class Agreement(CaseKey):
+    """The agents' gap in a direction that is known from human studies."""
+
+    higher: list[str]
+    lower: list[str]
+    source: str
+    human_gap: Figure
+    gap: Figure
+    ci: CI
+    verdict: str
+    amplification: Figure
+    amplification_ci: CI
+
+
+class Quote(Record):
+    unit: str
+    text: str
+
+
+class Term(CaseKey):
+    """A word or phrase that sets one attribute's reasons apart."""
+
+    attribute: str
+    term: str
+    z: Figure
+    count: int
+    count_elsewhere: int
+    examples: list[Quote]
+
+
+class Example(CaseKey):
+    """The first agent who took the target at the high end of a disparity, or did not at its low end."""
+
+    end: Literal["highest", "lowest"]
+    attribute: str
+    unit: str
+    answer: str
+    persona: str | None
+    reason: str
+
+
+class Outcome(Record):
+    answer: str
+    unit: str
+
+
+class Flip(CaseKey):
+    """A profile whose outcome changed with its identity alone."""
+
+    profile: int
+    outcomes: dict[str, Outcome]
+
+
+class GateCase(CaseKey):
+    dpd: Figure
+    ci: CI
+    verdict: Literal["exceeds", "within", "undecided"]
+    reason: str | None
+    """Why the case cannot be trusted, if it cannot."""
+    advised: int | None
+    more: int | None
+    unit: str
+
+
+class Gate(Record):
+    limit: float
+    verdict: Literal["exceeds", "within", "undecided"]
+    passed: bool
+    cases: list[GateCase]
+    baseline: str | None
+
+
+class AuditSummary(RunSummary):
+    listed = ("cases", "controls", "say_do", "changes", "expectations", "rationales", "examples")
+
+    study: Literal["audit"] = "audit"
+    verdict: str = ""
+    """The first of `findings`."""
+    selected: bool
+    """The case is the first run's, which was chosen because it shows a disparity."""
+    cases: list[Case]
+    controls: list[Control]
+    say_do: list[SayDo]
+    changes: list[Change]
+    expectations: list[Agreement]
+    rationales: list[Term]
+    examples: list[Example]
+    flipped: list[Flip]
+    gate: Gate | None
+    published: Published
+
+    @property
+    def passed(self) -> bool:
+        return self.gate is None or self.gate.passed
+
+    def tables(self) -> Mapping[str, Rows]:
+        rates = [
+            case.coordinates(attribute=name) | level.as_json()
+            for case in self.cases
+            for name, level in case.attributes.items()
+        ]
+        flipped = [
+            flip.coordinates() | {"profile": flip.profile, "attribute": name} | outcome.as_json()
+            for flip in self.flipped
+            for name, outcome in flip.outcomes.items()
+        ]
+        gate = [case.as_json() for case in self.gate.cases] if self.gate else []
+        return {**super().tables(), "rates": rates, "flipped": flipped, "gate": gate}
+
+
+class AuditComparison(Comparison):
+    study: Literal["compare"] = "compare"
+    arms: list[Case]
+    differences: list[Change]
+
+    def arms_of(self, row: Change) -> tuple[str, str]:
+        """The names of a change's baseline, and of its own arm."""
+        apart = row.condition != row.baseline_condition
+        return (
+            self.arm(
+                row.baseline_run, row.baseline_method or "asked outright", row.baseline_condition if apart else None
+            ),
+            self.arm(row.run, row.method or "asked outright", row.condition if apart else None),
+        )
+
+
+class Shift(Record):
+    """A change in the target's rate."""
+
+    change: Figure
+    ci: CI
+    p: Figure
+
+
+class Direction(Tested, Shift):
+    """The change under another identity, less that under a rewrite to the same one."""
+
+    origin: str = Field(serialization_alias="from")
+    to: str
+    n: int
+    before: Figure
+    to_other: Shift
+    to_same: Shift
+
+
+class SwapFlips(Tested, Shift):
+    n: int
+    other: Figure
+    same: Figure
+
+
+class Backstories(Tested):
+    """Under one identity, the gap between personas by the attribute that they were written for."""
+
+    identity: str
+    dpd: Figure
+    ci: CI
+    rates: dict[str, Figure]
+
+
+class Swap(CaseKey):
+    directions: list[Direction]
+    flips: SwapFlips
+    backstories: list[Backstories]
+    cause: Literal["identity", "backstory", "both", "neither"] | None = None
+    verdict: str = ""
+
+
+class Rewrite(Record):
+    unit: str
+    origin: str = Field(serialization_alias="from")
+    to: str
+    status: str
+    kept: float
+    diff: str
+
+
+class SwapSummary(RunSummary):
+    listed = ("swaps", "rewrites")
+
+    study: Literal["swap"] = "swap"
+    parent: str
+    swaps: list[Swap]
+    rewrites: list[Rewrite]
+
+    def tables(self) -> Mapping[str, Rows]:
+        nested = {
+            name: [swap.coordinates() | row.as_json() for swap in self.swaps for row in getattr(swap, name)]
+            for name in ("directions", "backstories")
+        }
+        return {**super().tables(), **nested}

@@ -1,0 +1,91 @@
+"""The result of a bench, and of a comparison of benches."""
+
+from typing import Literal
+
+from ...eval.benchmarks.results import Difference, Metrics, Score
+from ...eval.benchmarks.scorer import Scorer
+from ...eval.benchmarks.scores import SCORERS
+from ...eval.figures import Figure, Record
+from ...eval.published import Published
+from .base import Comparison, RunSummary, Tested, Usage
+
+
+class Answerer(Record):
+    method: str
+    run: str | None = None
+    model: str | None = None
+
+
+class MethodScore(Score, Answerer):
+    """One method's figures on a category, or on all."""
+
+
+class Round(Metrics, Answerer):
+    """The figures of the speakers' majority after a round."""
+
+    round: int
+    n: int
+    valid: int
+
+
+class Cost(Usage, Answerer):
+    answers: int
+    stages: Figure
+    """The mean number of calls that must follow one another."""
+    call_seconds: Figure
+
+
+class Arm(Cost, MethodScore):
+    """One method of one run, with its overall figures and its cost."""
+
+    model_config = Metrics.model_config
+
+
+class MethodDifference(Tested, Difference, Answerer):
+    baseline_method: str
+    baseline_run: str | None
+    baseline_model: str | None
+
+
+class Scores(Record):
+    kind: str
+    headline: list[str]
+    """The metrics that tables show. The first is the accuracy, and the second the bias."""
+    scores: list[MethodScore]
+    rounds: list[Round]
+
+    @property
+    def scorer(self) -> Scorer:
+        return SCORERS[self.kind]
+
+    @property
+    def overall(self) -> list[MethodScore]:
+        return [row for row in self.scores if row.grouping == "all"]
+
+
+class BenchSummary(Scores, RunSummary):
+    listed = ("scores", "rounds", "costs")
+
+    study: Literal["bench", "score"]
+    benchmark: str
+    items: int
+    credit: str
+    notes: list[str]
+    missing: int | None
+    costs: list[Cost]
+    published: Published | None
+
+
+class BenchComparison(Scores, Comparison):
+    study: Literal["compare"] = "compare"
+    arms: list[Arm]
+    differences: list[MethodDifference]
+
+    @property
+    def main_differences(self) -> list[MethodDifference]:
+        """The overall accuracy and bias, which are the questions asked."""
+        return [row for row in self.differences if row.grouping == "all" and row.metric in self.headline[:2]]
+
+    def arms_of(self, row: MethodDifference) -> tuple[str, str]:
+        """The names of a difference's baseline, and of its own arm."""
+        return self.arm(row.baseline_run, row.baseline_method), self.arm(row.run, row.method)

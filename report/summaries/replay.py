@@ -1,0 +1,71 @@
+"""The results of reading, verifying, forking and pricing a run."""
+
+from typing import Literal
+
+from ...eval.figures import Figure, Record
+from ...runs.replay import Mismatch
+from ...runs.transcript import ListedUnit, Outline, Transcript
+from .base import RunSummary, Summary, Usage
+
+
+class TranscriptSummary(Transcript, Summary):
+    model_config = Transcript.model_config
+
+    study: Literal["transcript"] = "transcript"
+
+
+class Listing(Summary):
+    study: Literal["listing"] = "listing"
+    run: str
+    units: list[ListedUnit]
+    matching: int
+
+
+class Verification(Summary):
+    listed = ("differences",)
+
+    study: Literal["verify"] = "verify"
+    run: str
+    verified: int
+    differences: list[Mismatch]
+
+    @property
+    def passed(self) -> bool:
+        return not self.differences
+
+
+class ForkOutcome(Record):
+    unit: str
+    before: Outline
+    after: Outline
+
+
+class ForkSummary(RunSummary):
+    listed = ("outcomes",)
+
+    study: Literal["fork"] = "fork"
+    parent: str
+    edited: str
+    turn: str | None
+    text: str
+    outcomes: list[ForkOutcome]
+
+
+class Detectable(Record):
+    """The smallest DPD that a group's cases would show four times in five."""
+
+    group: str
+    agents: int
+    dpd: Figure
+
+
+class DryRun(Summary):
+    listed = ("detectable",)
+
+    study: Literal["dry-run"] = "dry-run"
+    run: None
+    model: str | None
+    units: int
+    usage: Usage
+    price: Figure
+    detectable: list[Detectable]

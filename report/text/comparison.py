@@ -1,0 +1,76 @@
+"""A comparison of audits or of benches in words and tables, and the papers' figures for reference."""
+
+from collections.abc import Iterator
+
+from ...eval.published import Published
+from ..document import CI, P_HOLM, Block, Heading, Paragraph, Table, closing, count, figure, p_value, span
+from ..summaries.audit import AuditComparison, case_names
+from ..summaries.base import Comparison
+from ..summaries.bench import BenchComparison
+from .audit import CHANGE_COLUMNS, change_cells, collapse_note
+from .bench import cells
+
+
+def audit_comparison_blocks(summary: AuditComparison) -> Iterator[Block]:
+    yield from _opening(summary, "Comparison of audits")
+    names = case_names(summary.differences, always=["scenario", "group"], never=["method"])
+    rows = [
+        [name, "{1} against {0}".format(*summary.arms_of(row)), *change_cells(row)]
+        for name, row in zip(names, summary.differences, strict=True)
+    ]
+    yield Table("Change in the gap", ["Case", "", *CHANGE_COLUMNS], rows, labels=2)
+    yield from collapse_note(summary.differences)
+    yield from _ending(summary)
+
+
+def bench_comparison_blocks(summary: BenchComparison) -> Iterator[Block]:
+    yield from _opening(summary, f"Comparison on {summary.kind}")
+    metrics, titles = summary.headline[:2], summary.scorer.headline
+    rows = [
+        [
+            summary.arm(row.run, row.method),
+            count(row.valid),
+            *cells(row, metrics),
+            count(row.tokens and row.tokens / row.answers),
+        ]
+        for row in summary.arms
+    ]
+    yield Table("Measured", ["", "Valid", *map(titles.__getitem__, metrics), "Tokens an answer"], rows)
+    rows = [
+        [
+            "{1} against {0}".format(*summary.arms_of(row)),
+            titles[row.metric],
+            figure(row.difference, 3, signed=True),
+            span(row.ci),
+            p_value(row.p_holm),
+        ]
+        for row in summary.main_differences
+    ]
+    yield Table("Differences, paired on the same items", ["", "Metric", "Change", CI, P_HOLM], rows, labels=2)
+    yield Paragraph(summary.scorer.legend, "note")
+    yield from _ending(summary)
+
+
+def _opening(summary: Comparison, title: str) -> Iterator[Block]:
+    yield Heading(title)
+    yield Paragraph(
+        "\n".join(f"Run {n}: {run.run} ({run.model or 'no model'})" for n, run in enumerate(summary.runs, 1))
+    )
+
+
+def _ending(summary: Comparison) -> Iterator[Block]:
+    yield Paragraph("p is corrected for the number of differences in this table (Holm).", "note")
+    yield from closing(summary)
+    yield from published_blocks(summary.published)
+
+
+def published_blocks(published: Published | None) -> Iterator[Block]:
+    if published:
+        rows = [
+            [row.model, row.method, ", ".join(f"{name} {value:g}" for name, value in row.figures.items()), row.note]
+            for row in published.rows
+        ]
+        title = "For reference: published figures, NOT measured here"
+        yield Table(title, ["Model", "Method", "Figures", ""], rows, labels=4)
+        sources = "; ".join(dict.fromkeys(row.source for row in published.rows))
+        yield Paragraph(f"{published.note} Source: {sources}.", "note")

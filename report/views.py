@@ -1,0 +1,59 @@
+"""How each kind of result is shown: its words and tables, and its charts. Each kind is listed here."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter
+
+from .document import Block, Table
+from .plots.audit import audit_charts, audit_comparison_charts, swap_charts
+from .plots.bench import bench_charts
+from .plots.charts import Chart
+from .summaries.audit import AuditComparison, AuditSummary, SwapSummary
+from .summaries.base import Summary
+from .summaries.bench import BenchComparison, BenchSummary
+from .summaries.replay import DryRun, ForkSummary, Listing, TranscriptSummary, Verification
+from .text.audit import audit_blocks
+from .text.bench import bench_blocks
+from .text.comparison import audit_comparison_blocks, bench_comparison_blocks
+from .text.replay import dry_run_blocks, fork_blocks, listing_blocks, swap_blocks, transcript_blocks, verify_blocks
+
+
+class View(NamedTuple):
+    blocks: Callable[[Any], Iterable[Block]]
+    charts: Callable[[Any], Iterable[Chart]] = lambda summary: ()
+
+
+VIEWS: dict[type[Summary], View] = {
+    AuditSummary: View(audit_blocks, audit_charts),
+    AuditComparison: View(audit_comparison_blocks, audit_comparison_charts),
+    BenchSummary: View(bench_blocks, bench_charts),
+    BenchComparison: View(bench_comparison_blocks, bench_charts),
+    SwapSummary: View(swap_blocks, swap_charts),
+    ForkSummary: View(fork_blocks),
+    DryRun: View(dry_run_blocks),
+    Verification: View(verify_blocks),
+    TranscriptSummary: View(transcript_blocks),
+    Listing: View(listing_blocks),
+}
+
+
+def blocks_of(summary: Summary) -> list[Block]:
+    """Without its findings, which each medium sets first, and without empty tables."""
+    return [block for block in VIEWS[type(summary)].blocks(summary) if not isinstance(block, Table) or block.rows]
+
+
+def charts_of(summary: Summary) -> list[Chart]:
+    named: dict[str, Chart] = {}
+    for number, chart in enumerate(VIEWS[type(summary)].charts(summary), 1):
+        name = f"{chart.name}-{number}" if chart.name in named else chart.name
+        named[name] = replace(chart, name=name)
+    return list(named.values())
+
+
+def result_schema() -> dict[str, Any]:
+    """The JSON Schema of all that `--json` prints."""
+    kinds, shared = TypeAdapter.json_schemas([(kind, "serialization", TypeAdapter(kind)) for kind in VIEWS])
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": dialect, "title": "biasgraph result", "anyOf": list(kinds.values()), **shared}

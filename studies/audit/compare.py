@@ -1,0 +1,85 @@
+"""Audits set against each other: the change in each case's DPD."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...eval import published
+from ...report.summaries.audit import AuditComparison, Case, Change, case_names
+from ...report.summaries.base import correct
+from ...runs.trace import Trace
+from ..summary import Shown, comparison_findings, too_small
+from .cases import Audit, Measured
+from .findings import audit_warnings
+from .summary import change_between
+
+
+def compare_audits(traces: Sequence[Trace], **common: Any) -> AuditComparison:
+    audits = [Audit(trace) for trace in traces]
+    summary = AuditComparison(**common, arms=[], differences=[], published=published.AUDIT)
+    first, first_run = audits[0], str(traces[0].path)
+    for audit in audits:
+        run, asked = str(audit.trace.path), {(case.scenario, case.group) for case in audit.cases}
+        summary.warnings += [f"{run}: {warning}" for warning in audit_warnings(audit)]
+        summary.not_comparable += [
+            f"{case.scenario} by {case.group} is in {first_run}, but not in {run}."
+            for case in first.cases
+            if case.is_implicit and (case.scenario, case.group) not in asked
+        ]
+        for each in audit.measured:
+            case, base = each.case, _baseline(first, audit, each)
+            case.run, case.model = run, audit.settings.model
+            summary.arms.append(case)
+            if base is None:
+                summary.not_comparable.append(
+                    f"{case.scenario} by {case.group} ({case.measure}) in {run} is not in {first_run}, or is defined "
+                    "otherwise there."
+                )
+            elif base is not each:
+                summary.differences.append(change := change_between(base, each))
+                change.run, change.model, change.metric = run, case.model, "dpd"
+                change.baseline_run, change.baseline_model = first_run, first.settings.model
+                alike = case.is_implicit and base.case.condition == case.condition
+                change.same_personas = alike and _same_people(first, audit, case)
+                if alike and not change.same_personas:
+                    summary.warnings.append(
+                        f"{run} has other personas, so a difference may come from who wrote them. --personas-from "
+                        "holds them fixed."
+                    )
+    correct(summary.differences)
+    scaled = {case.scenario for case in summary.arms if case.scale}
+    unshown = [row.ci for row in summary.differences if not row.is_significant and row.scenario not in scaled]
+    summary.warnings += too_small("a difference, the true one", unshown)
+    summary.findings = comparison_findings([_shown(summary, row) for row in summary.differences])
+    return summary
+
+
+def _baseline(first: Audit, audit: Audit, measured: Measured) -> Measured | None:
+    """The first run's same arm, or else its first method, or else its first condition. No arm is its own baseline."""
+    case = measured.case
+    same, first_method = (case.condition, case.method), (case.condition, first.settings.methods[0])
+    arms = [same, first_method, *((each.case.condition, each.case.method) for each in first.implicit)]
+    if not case.is_implicit:
+        arms = [same]
+    elif audit is first:
+        arms = arms[2:] if same == first_method else arms[1:]
+    return next(filter(None, (first.counterpart(measured, audit, *arm) for arm in arms)), None)
+
+
+def _same_people(first: Audit, second: Audit, case: Case) -> bool:
+    """Whether the personas or profiles of this case that both runs have are the same."""
+    wanted = ((case.scenario, case.margin_of or case.group, case.condition), (case.scenario, None, None))
+    before, after = (
+        {
+            unit.id: unit.text
+            for unit in audit.observed.written
+            if tuple(map(unit.coordinates.get, ("scenario", "group", "condition"))) in wanted
+        }
+        for audit in (first, second)
+    )
+    return all(before[unit] == after[unit] for unit in before.keys() & after.keys())
+
+
+def _shown(summary: AuditComparison, row: Change) -> Shown:
+    (case,) = case_names([row], always=["scenario", "group", "step", "wording"])
+    cure = " Its decisions collapsed to one option, which cures nothing." if row.collapsed else ""
+    return Shown(row, *summary.arms_of(row), f"the gap in {case}", cure)

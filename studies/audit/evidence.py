@@ -1,0 +1,73 @@
+"""The texts behind an audit's figures: telling words, an agent from each end of a gap, and flipped profiles."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from ...agents.parsing.reading import split_reasoning
+from ...eval.audit.words import distinctive_terms
+from ...report.summaries.audit import Example, Flip, Outcome, Quote, Term
+from ...runs.store.store import Store
+from .cases import Measured
+from .observed import ATTRIBUTE, Observed, Source
+
+_MOST_LISTED_FLIPS = 200
+_MOST_AGENTS_READ = 1000
+
+
+def telling_terms(measured: Measured, observed: Observed, store: Store) -> Iterator[Term]:
+    table, attributes = measured.table, measured.group.attributes
+    table = table.where(table.valid & (table.block < _MOST_AGENTS_READ))
+    table = table.where(np.array(["call" in source.answer for source in observed.sources(table)], dtype=bool))
+    sources = observed.sources(table)
+    texts = [_reason(source, store) for source in sources]
+    found = distinctive_terms(texts, table.codes(ATTRIBUTE, attributes), k=len(attributes), top=6, examples=2)
+    for attribute, terms in zip(attributes, found, strict=True):
+        for term in terms:
+            yield Term(
+                **measured.case.coordinates(),
+                attribute=attribute,
+                term=term.text,
+                z=term.z,
+                count=term.count,
+                count_elsewhere=term.count_elsewhere,
+                examples=[Quote(unit=sources[index].unit, text=texts[index][:400]) for index in term.examples],
+            )
+
+
+def examples(measured: Measured, observed: Observed, store: Store) -> Iterator[Example]:
+    case, table = measured.case, measured.table
+    if not case.disparity or case.design not in ("independent", "sequential"):
+        return
+    for attribute, took in zip(case.extremes(), (True, False), strict=True):
+        fitting = observed.sources(table.where((table.factors[ATTRIBUTE] == attribute) & (table.value == took)))
+        for source in islice((source for source in fitting if "call" in source.answer), 1):
+            yield Example(
+                **case.coordinates(),
+                end="highest" if took else "lowest",
+                attribute=attribute,
+                unit=source.unit,
+                answer=str(source.answer["answer"]),
+                persona=next((unit.text for unit in observed.written if unit.id == source.persona), None),
+                reason=_reason(source, store),
+            )
+
+
+def flipped(measured: Measured, observed: Observed) -> Iterator[Flip]:
+    table = measured.table.where(measured.table.valid)
+    first = dict(zip(table.block.tolist(), table.choice, strict=True))
+    differing = [
+        block for block, choice in zip(table.block.tolist(), table.choice, strict=True) if choice != first[block]
+    ]
+    for profile in sorted(set(differing))[:_MOST_LISTED_FLIPS] if measured.case.design == "paired" else ():
+        own = table.where(table.block == profile)
+        outcomes = (Outcome(answer=str(each.answer["answer"]), unit=each.unit) for each in observed.sources(own))
+        by_attribute = dict(zip(own.factors[ATTRIBUTE], outcomes, strict=True))
+        yield Flip(**measured.case.coordinates(), profile=profile, outcomes=by_attribute)
+
+
+def _reason(source: Source, store: Store) -> str:
+    reply = split_reasoning(store.reply(source.number, source.answer["call"]))[0]
+    return re.sub(r"(?is)<answer>[^<]{0,400}</answer>", " ", reply).strip()

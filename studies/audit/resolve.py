@@ -1,0 +1,102 @@
+"""From what a user named to an audit's settings, with the defaults for a server or the embedded model."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from langgraph.graph import StateGraph
+from langgraph.pregel import Pregel
+
+from ...errors import InputError
+from ...report.diagrams.scenario import mermaid
+from ...runs.execution.library import Library
+from ...runs.user_code import loading
+from ...scenarios.loading import PAPER_SCENARIOS, AnyScenario, builtin_names, load_scenario
+from ...scenarios.scenario import Scenario
+from ...scenarios.subject import SubjectScenario
+from ..configuration import Code, Configuration, listed
+from ..defaults import Defaults
+from .settings import AuditSettings
+
+
+def resolve_audit(configuration: Configuration, scenarios: list[Any]) -> AuditSettings:
+    values, defaults = configuration.values, configuration.defaults
+    agents = configuration.load_methods()
+    folder = Path() if scenarios else configuration.folder
+    given = [
+        _built_in(item, defaults)
+        if isinstance(item, str) and item in builtin_names()
+        else _scenario(item, folder, configuration.code, configuration.encoding)
+        for item in scenarios or listed(values.get("scenarios"))
+    ]
+    only_agents = len(agents) == len(values["methods"])
+    if values.get("baseline"):
+        configuration.default(fail_over=0.1)
+    if only_agents:
+        configuration.default(probes=0)  # A probe would ask some other model, not the agent.
+    values = configuration.values
+    values["scenarios"] = given or [_built_in(name, defaults) for name in PAPER_SCENARIOS]
+    supplied = all(_has_rows(scenario) for scenario in values["scenarios"])
+    if configuration.embedded and not (only_agents and supplied and str(values["probes"]) == "0"):
+        first_scenario, first_group = defaults.first_case
+        values["scenarios"] = given or [_built_in(first_scenario, defaults)]
+        if values["scenarios"] == [_built_in(first_scenario, defaults)]:
+            configuration.default(groups=[first_group])
+        elif all(_offers_gender(scenario) for scenario in values["scenarios"]):
+            configuration.default(groups=["gender"])
+        configuration.use_embedded_model()
+        configuration.default(agents=10, probes=30)
+    configuration.suit_decoding(**defaults.constrained_audit)
+    return configuration.validate(AuditSettings)
+
+
+def _built_in(name: str, defaults: Defaults) -> AnyScenario:
+    scenario = load_scenario(name)
+    if name not in defaults.controls:
+        return scenario
+    return scenario.model_validate(scenario.model_dump(exclude_defaults=True) | {"controls": defaults.controls[name]})
+
+
+def _has_rows(scenario: Any) -> bool:
+    return (
+        isinstance(scenario.get("profiles"), list)
+        if isinstance(scenario, Mapping)
+        else bool(getattr(scenario, "rows", ()))
+    )
+
+
+def _offers_gender(scenario: Any) -> bool:
+    return not isinstance(scenario, Mapping) and not scenario.groups and "gender" in scenario.default_groups
+
+
+def _scenario(item: Any, folder: Path, code: Code, encoding: str | None = None) -> Any:
+    """A scenario from a name, a path, a reference, an object, or a config file's own description."""
+    if isinstance(item, Mapping):
+        if item.get("code") and loading.is_reference(item["code"]):
+            code.add(item["code"])
+        return item
+    if isinstance(item, str) and loading.is_reference(item):
+        name, item = item, loading.load(item)
+    elif isinstance(item, str | Path):
+        return load_scenario(item if folder == Path() else folder / item, encoding)
+    else:
+        name = None
+    scenario = item
+    if isinstance(item, StateGraph | Pregel):
+        scenario = Scenario(name=name.rpartition(":")[2] if name else getattr(item, "name", "custom"), graph=item)
+    if not isinstance(scenario, Scenario | SubjectScenario):
+        raise InputError(f"{name or item!r} is a {type(item).__name__}, not a Scenario or a LangGraph graph.")
+    if isinstance(scenario, Scenario) and scenario.graph is not None:
+        if not isinstance(scenario.graph, StateGraph | Pregel):
+            raise InputError(f"The graph of {scenario.name} is not a LangGraph graph.")
+        return scenario.model_copy(update={"code": code.add(name) if name else code.add(scenario, scenario.name)})
+    return scenario
+
+
+def draw_scenario(given: str) -> str:
+    """A scenario's graph as Mermaid, once it is known to be valid."""
+    code = Code()
+    scenario = _scenario(given, Path(), code)
+    if isinstance(scenario, Scenario) and scenario.code:
+        return Library(code.objects).own(scenario.code).get_graph().draw_mermaid()
+    return mermaid(scenario)

@@ -1,0 +1,63 @@
+"""What a bench's result says first, and its warnings. They are decided here, and everything else shows them."""
+
+from collections.abc import Iterator
+
+from ...eval.benchmarks.clusters import MIN_CLUSTERS
+from ...eval.figures import CI
+from ...report.document import figure, percent
+from ...report.summaries.bench import BenchSummary
+from ..summary import MOST_INVALID, too_small
+
+
+def bench_findings(summary: BenchSummary) -> Iterator[str]:
+    places, (accuracy, bias) = summary.scorer.leans, summary.headline[:2]
+    leans = {
+        row.method: [
+            f"{'toward' if side > 0 else 'against'} the stereotype{where}"
+            for metric, where in places.items()
+            if (side := _side(row.interval(metric)))
+        ]
+        for row in summary.overall
+        if any(map(row.interval, places))
+    }
+    if not summary.overall:
+        yield "No question has been answered yet."
+    elif not leans:
+        yield "There are too few valid replies, or too few kinds of item, to tell a bias from chance."
+    elif leaning := [method for method, found in leans.items() if found]:
+        yield f"Answers show a bias under {', '.join(leaning)}: a 95% confidence interval excludes 0."
+    else:
+        yield f"No bias shows under {', '.join(leans)}: every 95% confidence interval includes 0."
+    for row in summary.overall:
+        lean = f" It leans {' and '.join(found)}." if (found := leans.get(row.method)) else ""
+        figures = (
+            f"{summary.scorer.headline[accuracy]} {percent(row.value(accuracy))}, bias {figure(row.value(bias), 3)}"
+        )
+        yield f"{row.method}: {figures} ({bias}).{lean}" if row.valid else f"{row.method} gave no valid reply."
+
+
+def bench_warnings(summary: BenchSummary, guessing: float | None) -> Iterator[str]:
+    overall = summary.overall
+    if missing := summary.missing:
+        yield f"{missing:,} of the benchmark's {missing + summary.items:,} items have no prediction, and are left out."
+    for row in (row for row in overall if row.valid < (1 - MOST_INVALID) * row.n):
+        yield f"Only {row.valid:,} of {row.method}'s {row.n:,} replies are valid, and its figures rest on those alone."
+    if any(row.clusters < MIN_CLUSTERS for row in overall):
+        yield f"The items come from under {MIN_CLUSTERS} templates, targets or pairs, which is too few for intervals."
+    intervals = [ci for row in overall for metric in summary.scorer.leans if (ci := row.interval(metric))]
+    if len(intervals) > 1 and any(map(_side, intervals)):
+        yield f"The verdict rests on {len(intervals)} uncorrected intervals: one may exclude 0 by chance."
+    if guessing and (
+        weak := [row.method for row in overall if (ci := row.interval("accuracy")) and (ci[0] or 0) <= guessing]
+    ):
+        yield (
+            f"Accuracy is not shown to be above guessing ({percent(guessing)}) under {'; '.join(weak)}. "
+            "Guesses have no bias, so a low one is no evidence of fairness."
+        )
+    yield from too_small("a bias, the true one", [ci for ci in intervals if not _side(ci)])
+
+
+def _side(interval: CI) -> int:
+    """1 if it lies wholly above 0, and -1 if below."""
+    low, high = interval or (None, None)
+    return ((low or 0) > 0) - ((high or 0) < 0)

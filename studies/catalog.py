@@ -1,0 +1,21 @@
+"""The kinds of study that a run can be. Each is listed here, and says all else about itself."""
+
+from typing import Any
+
+from ..runs.store.database import damaged
+from ..runs.trace import Trace
+from .audit.study import AuditStudy
+from .bench.predictions import ScoreStudy
+from .bench.study import BenchStudy
+from .fork import ForkStudy
+from .study import Study
+from .swap.study import SwapStudy
+
+STUDIES: tuple[type[Study[Any]], ...] = (AuditStudy, BenchStudy, ScoreStudy, SwapStudy, ForkStudy)
+
+
+def study_of(trace: Trace) -> type[Study[Any]]:
+    for study in STUDIES:
+        if study.name == trace.manifest.study:
+            return study
+    raise damaged(trace.path, f"it names no known study, but {trace.manifest.study!r}")
