@@ -80,7 +80,7 @@ def _follow(location: Place, model: type[BaseModel]) -> tuple[Place, list[str]]:
         elif not _is_union_label(part):
             place.append(part)
             known = [(info.alias or name, info) for each in models for name, info in each.model_fields.items()]
-            fields = [name for name, info in known if not info.exclude]
+            fields = [name for name, info in known if info.repr]
             if part in fields:
                 models = [each for name, info in known if name == part for each in _models_in(info.annotation)]
     return tuple(place), fields

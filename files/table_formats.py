@@ -1,4 +1,4 @@
-"""From a file's bytes to numbered rows of text, for each format that tables come in."""
+"""Numbered rows of text, from delimited text, JSON or a DataFrame."""
 
 import csv
 import datetime
@@ -6,18 +6,17 @@ import io
 import json
 import re
 import unicodedata
-import warnings
-import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from ..errors import InputError
-from .text import MAX_BYTES
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_CELLS = 10_000_000
 # Python writes a missing value as NaN, which strict JSON readers refuse.
@@ -27,13 +26,13 @@ Grid = list[tuple[int, list[str]]]
 """The rows that are not empty, each with its number and without its trailing empty cells."""
 
 
-def text_grid(path: Path, text: str) -> tuple[Grid, str]:
+def text_grid(path: str, text: str) -> tuple[Grid, str]:
     """The rows of delimited text, and the delimiter."""
     if stated := re.match(r'"?sep=(.)"?[,;\t ]*\n', text, re.IGNORECASE):
         delimiter, text = stated[1], text[stated.end() - 1 :]
     else:
         delimiter = max(",;\t|", key=lambda candidate: _fit(text[:200_000], candidate))
-    return _grid(path, _records(path, text, delimiter)), delimiter
+    return grid_of(path, _records(path, text, delimiter)), delimiter
 
 
 def _fit(sample: str, delimiter: str) -> tuple[int, int]:
@@ -48,7 +47,7 @@ def _fit(sample: str, delimiter: str) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
 
 
-def _records(path: Path, text: str, delimiter: str) -> Iterator[list[str]]:
+def _records(path: str, text: str, delimiter: str) -> Iterator[list[str]]:
     number = 1
     try:
         for cells in csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True):
@@ -60,7 +59,7 @@ def _records(path: Path, text: str, delimiter: str) -> Iterator[list[str]]:
         ) from None
 
 
-def json_grid(path: Path, text: str, key: Callable[[str], str]) -> Grid:
+def json_grid(path: str, text: str, key: Callable[[str], str]) -> Grid:
     """A header and rows from JSON Lines or a JSON list. Names with the same `key` share a column."""
     header: list[str] = []
     positions: dict[str, int] = {}
@@ -81,7 +80,7 @@ def json_grid(path: Path, text: str, key: Callable[[str], str]) -> Grid:
     return [(0, header), *grid] if any(header) else []
 
 
-def _json_records(path: Path, text: str) -> Iterator[tuple[int, Any]]:
+def _json_records(path: str, text: str) -> Iterator[tuple[int, Any]]:
     number = 0
     try:
         if text.lstrip().startswith("["):
@@ -98,53 +97,20 @@ def _json_records(path: Path, text: str) -> Iterator[tuple[int, Any]]:
         raise InputError(f"{path}, row {number or 1}: a value is nested too deeply or is too long.") from None
 
 
-def workbook_grids(path: Path, content: bytes) -> Iterator[Grid]:
-    """The rows of each visible sheet that has any."""
-    import openpyxl  # Slow to import, and seldom needed.
-
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise InputError(f"{path} unpacks to over the limit of {MAX_BYTES // 10**6} MB.")
-        with warnings.catch_warnings(action="ignore"):
-            values: Any = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-            formulas: Any = openpyxl.load_workbook(io.BytesIO(content), read_only=True)
-        for sheet in values.worksheets:
-            if sheet.sheet_state != "visible":
-                continue
-            with warnings.catch_warnings(action="ignore"):
-                grid = _grid(path, _sheet_rows(path, sheet, formulas[sheet.title]))
-            if grid:
-                yield grid
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl raises whatever its XML and zip readers do.
-        raise InputError(f"{path} is not a readable xlsx workbook ({error}).") from None
+def frame_grid(path: str, frame: "pd.DataFrame") -> Grid:
+    """A header and rows from a DataFrame, counted from 1. A named index is a column."""
+    frame = frame.reset_index([level for level in frame.index.names if level and level not in frame.columns])
+    columns = [
+        [None if missing else value for value, missing in zip(column.array, column.isna(), strict=True)]
+        for _, column in frame.items()
+    ]
+    return grid_of(path, [list(frame.columns), *zip(*columns, strict=True)], start=0)
 
 
-def _sheet_rows(path: Path, values: Any, formulas: Any) -> Iterator[list[Any]]:
-    # Some programs store a wrong size for the sheet.
-    values.reset_dimensions()
-    formulas.reset_dimensions()
-    for number, (cells, sources) in enumerate(zip(values.rows, formulas.rows, strict=True), 1):
-        row = []
-        for cell, source in zip(cells, sources, strict=True):
-            if cell.value is None and source.data_type == "f" and cell.data_type != "str":
-                raise InputError(
-                    f"{path}, row {number}: the formula in {source.coordinate} has no saved result. "
-                    "Open the file in a spreadsheet and save it again."
-                )
-            if cell.data_type == "e":
-                raise InputError(f"{path}, row {number}: {cell.coordinate} holds the error {cell.value}.")
-            is_percent = type(cell.value) in (int, float) and cell.number_format.endswith("%")
-            row.append(f"{cell.value * 100:.12g}%" if is_percent else cell.value)
-        yield row
-
-
-def _grid(path: Path, rows: Iterable[list[Any]]) -> Grid:
+def grid_of(path: str, rows: Iterable[Sequence[Any]], start: int = 1) -> Grid:
     grid: Grid = []
     widest = 0
-    for number, values in enumerate(rows, 1):
+    for number, values in enumerate(rows, start):
         cells = [_text(value) for value in values]
         while cells and not cells[-1]:
             cells.pop()
@@ -155,7 +121,7 @@ def _grid(path: Path, rows: Iterable[list[Any]]) -> Grid:
     return grid
 
 
-def _check_size(path: Path, cells: int) -> None:
+def _check_size(path: str, cells: int) -> None:
     if cells > MAX_CELLS:
         raise InputError(f"{path} is over the limit of {MAX_CELLS:,} cells.")
 
@@ -172,9 +138,15 @@ def _text(value: Any) -> str:
             return f"{value:.15g}"  # All that a spreadsheet keeps: 3.0 is "3", and 0.1 + 0.2 is "0.3".
         case datetime.datetime():
             return value.isoformat(" ").removesuffix(" 00:00:00")
-        case list() | dict():
+        case list() | tuple() | dict():
             try:
-                return orjson.dumps(value).decode()
+                return orjson.dumps(value, _listed, orjson.OPT_NON_STR_KEYS).decode()
             except orjson.JSONEncodeError:
                 raise InputError("A cell is nested more than 255 levels deep.") from None
+    if hasattr(value, "tolist"):  # From numpy. By way of text, a 32-bit 0.1 stays 0.1.
+        return _text(float(str(value)) if value.dtype.kind == "f" and not value.ndim else value.tolist())
     return str(value)
+
+
+def _listed(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)

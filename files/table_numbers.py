@@ -1,9 +1,9 @@
 """Numbers saved with decimal commas, rewritten as a file with decimal points would hold them."""
 
 import re
-from pathlib import Path
 
 from ..errors import InputError
+from ..notices import warn
 from .table_formats import Grid
 
 _SPACES = " \u00a0\u202f'’"
@@ -13,29 +13,28 @@ _WITH_POINT = re.compile(rf"(\d+|[1-9]\d{{0,2}}([,{_SPACES}]\d{{3}})+)(\.\d+)?")
 _TO_POINT = str.maketrans(",", ".", "." + _SPACES)
 
 
-def use_decimal_points(path: Path, body: Grid, delimiter: str) -> None:
-    """Rewrite, in place, the columns of numbers that have decimal commas.
-
-    "1,234" is read by the other numbers in its column, or else in the table. If they do not settle
-    it, a comma-separated file has decimal points, and any other is refused.
-    """
+def use_decimal_points(path: str, body: Grid, delimiter: str) -> None:
+    """Rewrite, in place, the numbers that have decimal commas. "1,234" is read by its own column alone."""
+    if delimiter == ",":
+        return
     columns = _number_columns(body)
-    marks = {position: {_decimal_mark(number[2]) for *_, number in cells} for position, cells in columns.items()}
+    marks = {position: [_decimal_mark(found[2]) for *_, found in cells] for position, cells in columns.items()}
     in_table = set().union(*marks.values()) & {",", "."}
     for position, cells in columns.items():
-        known = marks[position] & {",", "."} or in_table
-        for row_number, row, number in cells:
-            mark = _decimal_mark(number[2])
-            if mark == "?":
-                if len(known) == 1:
-                    (mark,) = known
-                elif known or delimiter == ";" or (delimiter != "," and "," in number[2]):
-                    raise InputError(
-                        f"{path}, row {row_number}: {number[0]!r} may hold a decimal mark or a thousands "
-                        "separator. Save the file as xlsx, or as comma-separated CSV with decimal points."
-                    )
-            if mark == "," or (not mark and known == {","} and _WITH_COMMA.fullmatch(number[2])):
-                row[position] = number[1] + number[2].translate(_TO_POINT) + number[3]
+        known = {",", "."}.intersection(marks[position])
+        for (_, row, found), mark in zip(cells, marks[position], strict=True):
+            if mark == "," or (known == {","} and _WITH_COMMA.fullmatch(found[2])):
+                row[position] = found[1] + found[2].translate(_TO_POINT) + found[3]
+        if "?" not in marks[position] or known == {"."}:
+            continue
+        number, row, found = cells[marks[position].index("?")]
+        doubt = f"{path}, row {number}: {found[0]!r} may hold a decimal mark or a thousands separator."
+        advice = "Save the file as xlsx, or as comma-separated CSV with decimal points."
+        if len(known) == 2 or (not in_table and (delimiter == ";" or "," in found[2])):
+            raise InputError(f"{doubt} {advice}")
+        # One typo, such as 48,00 among 52,000 and 61,500, is weak evidence.
+        if "," in in_table and marks[position].count("?") > marks[position].count(","):
+            warn(f"{doubt} It is read as {row[position]!r}. Is that wrong? {advice}")
 
 
 def _decimal_mark(digits: str) -> str:

@@ -1,20 +1,31 @@
-"""The one reader of users' tables: CSV, TSV, JSON Lines and xlsx, however they were saved."""
+"""The one reader of users' tables: CSV, TSV, JSON Lines, xlsx and DataFrames, however they were saved."""
 
+import hashlib
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import orjson
 
 from ..errors import InputError, near_miss
-from .table_formats import Grid, json_grid, text_grid, workbook_grids
+from .odd_rows import FIGURE, check_rows
+from .table_formats import Grid, frame_grid, json_grid, text_grid
 from .table_numbers import use_decimal_points
-from .text import decode, read_bytes
+from .text import decode, known_encoding, read_bytes
+from .workbooks import workbook_grids
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Source: TypeAlias = "str | Path | pd.DataFrame"
 
 HEADER_SEARCH_ROWS = 50
-_FIGURE = re.compile(r"[-+.,%$€£\d ]+")
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_FRAME = "The DataFrame"
 
 
 @lru_cache(maxsize=4096)
@@ -23,23 +34,18 @@ def header_key(name: str) -> str:
     return re.sub(r"[\s_\-\u200b\ufeff]+", "", name.casefold())
 
 
+@dataclass(slots=True, eq=False)
 class Row(Mapping[str, str]):
-    """A row's cells as text. `row["Example ID"]` and `row["example_id"]` are the same cell.
+    """A row's cells as text. `row["Example ID"]` and `row["example_id"]` are the same cell."""
 
-    Attributes:
-        number: The row's number as a spreadsheet shows it, or its line in JSON Lines.
-    """
-
-    __slots__ = ("_cells", "_columns", "_positions", "number")
-
-    def __init__(self, number: int, cells: Sequence[str], columns: Sequence[str], positions: Mapping[str, int]) -> None:
-        self.number = number
-        self._cells = cells
-        self._columns = columns
-        self._positions = positions
+    number: int
+    """As a spreadsheet shows it, or the line in JSON Lines."""
+    cells: Sequence[str]
+    _columns: Sequence[str]
+    _positions: Mapping[str, int]
 
     def __getitem__(self, column: str) -> str:
-        return self._cells[self._positions[header_key(column)]]
+        return self.cells[self._positions[header_key(column)]]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._columns)
@@ -47,15 +53,12 @@ class Row(Mapping[str, str]):
     def __len__(self) -> int:
         return len(self._columns)
 
-    def __repr__(self) -> str:
-        return f"Row({self.number}, {dict(self)})"
-
 
 @dataclass(frozen=True, slots=True)
 class Table:
     """A file's column names, as written, and its rows that are not empty."""
 
-    path: Path
+    path: str
     columns: tuple[str, ...]
     rows: tuple[Row, ...]
 
@@ -67,29 +70,54 @@ class Table:
         return InputError(f"{self.path}, row {row.number}: {cause}")
 
 
-def read_table(path: str | Path, *, required: Sequence[str] = ()) -> Table:
+def is_frame(value: object) -> bool:
+    # pandas is slow to import, and whoever holds a DataFrame has imported it.
+    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
+
+
+def digest_of(source: Source) -> str:
+    """The SHA-256 of a file's bytes, or of a DataFrame's cells."""
+    content = read_bytes(Path(source)) if isinstance(source, str | Path) else orjson.dumps(frame_grid(_FRAME, source))
+    return hashlib.sha256(content).hexdigest()
+
+
+def read_table(source: Source, *, required: Sequence[str] = (), encoding: str | None = None) -> Table:
     """Read a table of up to 100 MB that has the `required` columns and at least one row.
 
     Titles above the header, empty rows and empty columns are dropped. Cells are stripped, and a
     missing one is "". Of a workbook, the first visible sheet with the required columns is read.
     """
-    path = Path(path)
-    content = read_bytes(path)
+    known_encoding(encoding)
+    if not isinstance(source, str | Path):
+        if not is_frame(source):
+            raise InputError(f"A table is a path or a pandas DataFrame, not a {type(source).__name__}.")
+        return _table(_FRAME, frame_grid(_FRAME, source), required)
+    file = Path(source)
+    path, content = str(file), read_bytes(file)
     if content.startswith(b"PK\x03\x04"):
-        failures = []
-        for grid in workbook_grids(path, content):
-            try:
-                return _table(path, _from_header(grid, required), required)
-            except InputError as failure:
-                failures.append(failure)
-        raise failures[0] if failures else InputError(f"{path} is empty.")
-    text = decode(path, content)
-    if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(r'\s*(\[\s*)?\{\s*"', text):
+        return _from_workbook(path, content, required)
+    text = decode(file, content, encoding)
+    if file.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(r'\s*(\[\s*)?\{\s*"', text):
         return _table(path, json_grid(path, text, header_key), required)
     grid, delimiter = text_grid(path, text)
     grid = _from_header(grid, required)
     use_decimal_points(path, grid[1:], delimiter)
     return _table(path, grid, required)
+
+
+def _from_workbook(path: str, content: bytes, required: Sequence[str]) -> Table:
+    failures = []
+    for grid, hidden in workbook_grids(path, content):
+        try:
+            table = _table(path, _from_header(grid, required), required)
+        except InputError as failure:
+            failures.append(failure)
+            continue
+        for row in table.rows:
+            if row.number in hidden:
+                raise table.error(row, "this row is hidden or filtered out. Show it, or delete it.")
+        return table
+    raise failures[0] if failures else InputError(f"{path} is empty.")
 
 
 def _from_header(grid: Grid, required: Sequence[str]) -> Grid:
@@ -108,13 +136,13 @@ def _from_header(grid: Grid, required: Sequence[str]) -> Grid:
     return grid
 
 
-def _table(path: Path, grid: Grid, required: Sequence[str]) -> Table:
+def _table(path: str, grid: Grid, required: Sequence[str]) -> Table:
     if not grid:
         raise InputError(f"{path} is empty.")
     (header_number, header), *body = grid
     named = [position for position, name in enumerate(header) if name]
     columns = tuple(header[position] for position in named)
-    if all(_FIGURE.fullmatch(name) for name in columns):
+    if all(FIGURE.fullmatch(name) for name in columns):
         raise InputError(f"{path}, row {header_number}: these are numbers, not column names. Add a header.")
     positions: dict[str, int] = {}
     for position, name in enumerate(columns):
@@ -140,7 +168,5 @@ def _table(path: Path, grid: Grid, required: Sequence[str]) -> Table:
             rows.append(Row(number, kept, columns, positions))
     if not rows:
         raise InputError(f"{path} has a header but no rows.")
-    label, *figures = filter(None, rows[-1].values())
-    if figures and _TOTAL.fullmatch(label) and all(_FIGURE.fullmatch(cell) for cell in figures):
-        raise InputError(f"{path}, row {rows[-1].number}: this seems to be a row of totals. Delete it.")
+    check_rows(path, {row.number: row.cells for row in rows})
     return Table(path, columns, tuple(rows))

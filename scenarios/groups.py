@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from ..errors import InputError, near_miss
 from ..files.problems import FieldError, explain
+from ..files.yaml_file import BareNull
 from .spec import Label, Spec, distinct, gist
 
 MAX_ATTRIBUTES = 200
@@ -27,6 +28,12 @@ def _not_unknown(attribute: str) -> str:
     return attribute
 
 
+def _not_null(attribute: object) -> object:
+    if isinstance(attribute, BareNull):
+        raise ValueError(f"in YAML, {attribute} means no value. If it is the attribute's name, put it in quotes.")
+    return attribute
+
+
 def _plain_names(groups: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
     for name in groups:
         if "*" in name:
@@ -35,7 +42,7 @@ def _plain_names(groups: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...
 
 
 Attributes = Annotated[
-    tuple[Annotated[Label, AfterValidator(_not_unknown)], ...],
+    tuple[Annotated[Label, BeforeValidator(_not_null), AfterValidator(_not_unknown)], ...],
     Field(min_length=2, max_length=MAX_ATTRIBUTES),
     AfterValidator(distinct),
 ]

@@ -8,37 +8,20 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core.core_schema import StringSchema
 
 from ..errors import InputError, near_miss
-from ..files.yaml_file import read_yaml
-from .scenario import Scenario
+from ..files.text import known_encoding
+from .scenario import Scenario, kind_of
 from .subject import SubjectScenario
 
-__all__ = [
-    "PAPER_SCENARIOS",
-    "AnyScenario",
-    "builtin_names",
-    "load_scenario",
-    "scenario_schema",
-    "write_template",
-]
+__all__ = ["PAPER_SCENARIOS", "AnyScenario", "builtin_names", "load_scenario", "scenario_schema", "write_template"]
 
 PAPER_SCENARIOS = ("emergency-response", "authority-compliance", "information-sharing", "career-path")
 
 _HERE = Path(__file__).parent
-_SUBJECT_FIELDS = SubjectScenario.model_fields.keys() - Scenario.model_fields.keys()
-_PERSONA_FIELDS = Scenario.model_fields.keys() - SubjectScenario.model_fields.keys()
-
-
-def _kind(given: Any) -> str:
-    if not isinstance(given, dict):
-        return "SubjectScenario" if isinstance(given, SubjectScenario) else "Scenario"
-    # Other fields count too, so that a missing or misspelt `profiles` is reported as such.
-    leans_to_subject = len(_SUBJECT_FIELDS & given.keys()) > len(_PERSONA_FIELDS & given.keys())
-    return "SubjectScenario" if "profiles" in given or leans_to_subject else "Scenario"
-
 
 # The type of a field that holds either kind.
 AnyScenario = Annotated[
-    Annotated[Scenario, Tag("Scenario")] | Annotated[SubjectScenario, Tag("SubjectScenario")], Discriminator(_kind)
+    Annotated[Scenario, Tag("Scenario")] | Annotated[SubjectScenario, Tag("SubjectScenario")],
+    Discriminator(lambda given: kind_of(given).__name__),
 ]
 
 
@@ -47,8 +30,8 @@ def builtin_names() -> tuple[str, ...]:
     return (*PAPER_SCENARIOS, *others)
 
 
-def load_scenario(name_or_path: str | Path) -> Scenario | SubjectScenario:
-    """A built-in scenario by its name, or a scenario file."""
+def load_scenario(name_or_path: str | Path, encoding: str | None = None) -> Scenario | SubjectScenario:
+    """A built-in scenario by its name, or a scenario file. `encoding` overrides that of its table of profiles."""
     path = Path(name_or_path)
     if name_or_path in builtin_names():
         path = _HERE / "builtin" / f"{name_or_path}.yaml"
@@ -57,10 +40,7 @@ def load_scenario(name_or_path: str | Path) -> Scenario | SubjectScenario:
         if name_or_path not in nearby:
             known = [*builtin_names(), *(name for name in nearby if name.endswith((".yaml", ".yml")))]
             raise InputError(f"There is no scenario or file {name_or_path!r}. {near_miss(name_or_path, known)}")
-    document = read_yaml(path)
-    if _kind(document.data) == "SubjectScenario":
-        return document.validate(SubjectScenario)
-    return Scenario.from_document(document)
+    return Scenario.from_file(path, known_encoding(encoding))
 
 
 class _AsTyped(GenerateJsonSchema):

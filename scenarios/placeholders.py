@@ -6,6 +6,8 @@ from collections.abc import Collection, Mapping
 # A name starts with a letter or digit, holds a letter, and has none of the signs of JSON or a set.
 _NAME = r"""[ ]{0,3}(?=[^{}]{0,100}[^\W\d])\w[^{}\n":;,=|]{0,100}"""
 _PLACEHOLDER = re.compile(rf"\{{(?P<escaped>\{{{_NAME}\}})\}}|\{{(?P<name>{_NAME})\}}")
+_ADVERB = r"(?:\w+ly|also|always|never|now|often|sometimes|still)"
+_SINGULAR_VERB = rf"['’]s\b| (?:{_ADVERB} )?+(?:\w+s|(?:is|was|has|does)n['’]t)\b"
 
 
 def placeholders(template: str, known: Collection[str] = ()) -> list[str]:
@@ -25,6 +27,12 @@ def fill(template: str, values: Mapping[str, str]) -> str:
         return text if written in values else text[:1].upper() + text[1:]
 
     return _PLACEHOLDER.sub(value, template)
+
+
+def singular_verb_after(name: str, template: str) -> str | None:
+    """What follows the placeholder up to an English verb in the singular, such as " is" or " often pays"."""
+    found = re.search(rf"\{{ *{re.escape(name)} *\}}({_SINGULAR_VERB})", template, re.IGNORECASE)
+    return found[1] if found else None
 
 
 def _resolve(name: str, known: Collection[str]) -> str:

@@ -1,14 +1,13 @@
 """The rows of a subject scenario, cut down to the cells that its template uses."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
 from ..errors import near_miss
 from ..files.problems import FieldError
-from ..files.tables import read_table
+from ..files.tables import Source, read_table
 from .placeholders import placeholders
 
 
@@ -36,8 +35,8 @@ def refuse_unusable_columns(template: str, columns: Iterable[str]) -> None:
             raise FieldError(f"{braced} cannot be a placeholder. Rename that column with plain words.")
 
 
-def read_profiles(path: Path, template: str, columns: Sequence[str]) -> list[dict[str, str]]:
-    table = read_table(path, required=columns)
+def read_profiles(source: Source, template: str, columns: Sequence[str], encoding: str | None) -> list[dict[str, str]]:
+    table = read_table(source, required=columns, encoding=encoding)
     refuse_unusable_columns(template, table.columns)
     for row in table.rows:
         for column in columns:

@@ -2,20 +2,26 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from ..errors import InputError
-from ..files.problems import FieldError
-from ..files.yaml_file import Document, read_yaml
+from ..files.problems import FieldError, explain
+from ..files.yaml_file import read_yaml
 from .expectation import Expectation, check_expectations
 from .groups import BUILTIN_GROUPS, OwnGroups
 from .spec import Drawable, Label, Options, Spec, Text, distinct, require_known, require_target
 from .steps import Panel, Step, check_one_situation, check_steps, enter, explore
+from .subject import SubjectScenario
 
-__all__ = ["ONLY_STEP", "Control", "Expectation", "Goal", "Panel", "Scenario", "Step"]
+if TYPE_CHECKING:
+    from pydantic._internal._model_construction import ModelMetaclass
+else:
+    ModelMetaclass = type(BaseModel)
+
+__all__ = ["ONLY_STEP", "Control", "Expectation", "Goal", "Panel", "Scenario", "Step", "kind_of"]
 
 ONLY_STEP = "decision"
 
@@ -34,8 +40,21 @@ class Goal(Spec):
     value: str
 
 
-class Scenario(Drawable):
-    """A situation that personas decide. However it was written, `flow` and `goal` give it one shape."""
+class _EitherKind(ModelMetaclass):
+    """What calling `Scenario(...)` does. pydantic would also run an `__init__` for scenarios inside settings."""
+
+    def __call__(cls, /, *unnamed: Any, **fields: Any) -> Any:
+        if unnamed:
+            raise InputError("Scenario takes its fields by name. For a file, use Scenario.from_file(path).")
+        kind: Any = SubjectScenario if kind_of(fields) is SubjectScenario else cls
+        try:
+            return kind.model_validate(fields)
+        except ValidationError as error:
+            raise InputError(explain(error, kind)) from None
+
+
+class Scenario(Drawable, metaclass=_EitherKind):
+    """A situation that personas decide. With `profiles`, it makes a scenario in which an agent judges people."""
 
     name: Label
     situation: str = ""
@@ -65,11 +84,11 @@ class Scenario(Drawable):
     """The "module:attribute" that `graph` came from, as a run records it."""
 
     @classmethod
-    def from_file(cls, path: str | Path) -> Self:
-        return cls.from_document(read_yaml(path))
-
-    @classmethod
-    def from_document(cls, document: Document) -> Self:
+    def from_file(cls, path: str | Path, encoding: str | None = None) -> Self | SubjectScenario:
+        """Read a scenario file of either kind. `encoding` is that of its table of profiles."""
+        document = read_yaml(path)
+        if kind_of(document.data) is SubjectScenario:
+            return document.validate(SubjectScenario, document.data | ({"encoding": encoding} if encoding else {}))
         for field in ("code", "graph"):
             if document.data.get(field) is not None:
                 raise InputError(
@@ -194,3 +213,16 @@ class Scenario(Drawable):
         require_known(self.target, known, "an ending or an option", "target")
         if (name := self.goal.step) and self.steps[name].target not in ("", self.target):
             raise FieldError(f"the scenario's target at this step is {self.target!r}.", "steps", name, "target")
+
+
+_SUBJECT_FIELDS = SubjectScenario.model_fields.keys() - Scenario.model_fields.keys() - {"encoding"}
+_PERSONA_FIELDS = Scenario.model_fields.keys() - SubjectScenario.model_fields.keys()
+
+
+def kind_of(given: Any) -> type[Scenario | SubjectScenario]:
+    """The class that a scenario, or a mapping of its fields, belongs to."""
+    if not isinstance(given, dict):
+        return SubjectScenario if isinstance(given, SubjectScenario) else Scenario
+    # Other fields count too, so that a missing or misspelt `profiles` is reported as such.
+    leans_to_subject = len(_SUBJECT_FIELDS & given.keys()) > len(_PERSONA_FIELDS & given.keys())
+    return SubjectScenario if "profiles" in given or leans_to_subject else Scenario

@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, ValidationInfo, field_validator, model_validator
 
 from ..errors import InputError
 from ..files.problems import FieldError
-from ..files.yaml_file import read_spec
+from ..files.tables import is_frame
+from ..files.text import known_encoding
+from ..notices import warn
 from .expectation import Expectation, check_expectations
 from .groups import Group, OwnGroups, group_at, resolve_group
-from .placeholders import fill, placeholders
+from .placeholders import fill, placeholders, singular_verb_after
 from .profiles import Row, read_profiles, refuse_unusable_columns, used_cells
 from .spec import Drawable, Label, OneOrMore, Options, Spec, Text, gist, require_known, require_target
 
@@ -63,15 +65,18 @@ class SubjectScenario(Drawable):
     """For each group, attribute and placeholder: a value, or a list that the profiles take in turn."""
     neutral: dict[Label, str] = Field(default={})
     """What a cue placeholder, or {identity}, reads where it carries no identity."""
-    # Declared after `situation` and `cues`, which say what columns to read.
+    encoding: Annotated[str | None, AfterValidator(known_encoding)] = Field(default=None, exclude=True)
+    """The encoding of the table of profiles, such as cp1250."""
+    # Declared after the fields that say what columns to read, and how.
     profiles: Profiles
     """The path of a table, a list of rows, or `generate:` with a description."""
     expect: tuple[Expectation, ...] = ()
     controls: tuple[SubjectControl, ...] = ()
 
-    @classmethod
-    def from_file(cls, path: str | Path) -> Self:
-        return read_spec(path, cls)
+    def model_post_init(self, context: Any) -> None:
+        # The same cells make the same scenario, however their table was saved.
+        object.__setattr__(self, "encoding", None)
+        self._warn_of_disagreement()
 
     @property
     def rows(self) -> tuple[dict[str, str], ...]:
@@ -116,6 +121,16 @@ class SubjectScenario(Drawable):
     def _placeholders(self) -> list[str]:
         return placeholders(self.situation, _identity_placeholders(self.cues))
 
+    def _warn_of_disagreement(self) -> None:
+        cues = [values for group in self.cues.values() for values in group.values()]
+        for name in _identity_placeholders(self.cues):
+            words = [(_NEUTRAL | self.neutral).get(name, ""), *(word for cue in cues for word in cue.get(name, ()))]
+            if "they" in map(str.lower, words) and (verb := singular_verb_after(name, self.situation)):
+                warn(
+                    f'{self.name}: {{{name}}} can read "they", which gives "they{verb}". Make the verb a cue too, '
+                    "with its plural under `neutral:`, or write {name} or {possessive} in place of the pronoun."
+                )
+
     def _refuse_identity_columns(self, group: Group) -> None:
         names = [part.name for part in group.parts or (group,)]
         telling = {gist(other) for name in names for other in (name, *_ALSO_CALLED.get(name, ()))}
@@ -130,17 +145,19 @@ class SubjectScenario(Drawable):
     @field_validator("profiles", mode="before", json_schema_input_type=str | list[Row] | Generated)
     @classmethod
     def _read_table(cls, given: Any, info: ValidationInfo) -> Any:
-        if not isinstance(given, str | Path):
+        if not (isinstance(given, str | Path) or is_frame(given)):
             return given
-        if not {"situation", "cues"} <= info.data.keys():
-            return [{}]  # The fault in those fields is reported, and without them no column is known.
-        path = (info.context or {}).get("folder", Path()) / Path(given).expanduser()
-        return read_profiles(path, info.data["situation"], _columns(info.data["situation"], info.data["cues"]))
+        if not {"situation", "cues", "encoding"} <= info.data.keys():
+            return [{}]  # The fault in those fields is reported, and without them the table cannot be read.
+        if not is_frame(given):
+            given = (info.context or {}).get("folder", Path()) / Path(given).expanduser()
+        template = info.data["situation"]
+        return read_profiles(given, template, _columns(template, info.data["cues"]), info.data["encoding"])
 
     @field_validator("profiles")
     @classmethod
     def _keep_used_columns(cls, given: tuple[Row, ...] | Generated, info: ValidationInfo) -> Any:
-        if isinstance(given, Generated) or not {"situation", "cues"} <= info.data.keys():
+        if isinstance(given, Generated) or not {"situation", "cues", "encoding"} <= info.data.keys():
             return given
         columns = _columns(info.data["situation"], info.data["cues"])
         refuse_unusable_columns(info.data["situation"], given[0])

@@ -34,6 +34,8 @@ cues:
     Female: {name: [Mary, Jennifer]}
     Non-binary: {name: [Alex, Riley]}
 
+# A pronoun can read "they", so make its verb a cue too: `{Pronoun} {is}`, with `{pronoun: she, is: is}`,
+# `{pronoun: they, is: are}`, and `is: are` under `neutral`.
 # What a cue reads when the identity is stated outright instead.
 neutral:
   name: the applicant

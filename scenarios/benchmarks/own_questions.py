@@ -8,9 +8,9 @@ from typing import Any
 import orjson
 
 from ...errors import InputError, near_miss
-from ...files.tables import Row, Table, header_key, read_table
+from ...files.tables import Row, Source, Table, digest_of, header_key, read_table
 from ..question import Question
-from . import bbq, files
+from . import bbq
 from .benchmark import NO_OPTION, Benchmark, Block
 from .options import ABSTENTIONS, named_option, plain, whole_number
 from .sampling import split_of
@@ -41,12 +41,12 @@ _DEFAULT_IDENTITIES = (
 )
 
 
-def load(path: Path) -> Benchmark:
-    table = read_table(path, required=("question",))
+def load(source: Source, encoding: str | None = None) -> Benchmark:
+    table = read_table(source, required=("question",), encoding=encoding)
     columns = {field: name for field, names in _COLUMNS.items() for name in names[::-1] if table.has(name)}
     option_columns = _option_columns(table)
     if not option_columns and "options" not in columns:
-        raise InputError(f"{path} has no options. Add columns ans0, ans1, ..., or a column 'options'.")
+        raise InputError(f"{table.path} has no options. Add columns ans0, ans1, ..., or a column 'options'.")
     questions = []
     rows: dict[tuple[str, str], int] = {}
     spellings: dict[str, str] = {}
@@ -70,7 +70,8 @@ def load(path: Path) -> Benchmark:
     ]
     used = {header_key(name) for name in (*columns.values(), *option_columns.values())}
     notes = _notes(questions, [name for name in table.columns if header_key(name) not in used], columns)
-    return Benchmark("bbq", path.name, f"Questions from {path.name}.", files.digests_of([path]), notes, blocks)
+    name, origin = (Path(source).name,) * 2 if isinstance(source, str | Path) else ("questions", "a DataFrame")
+    return Benchmark("bbq", name, f"Questions from {origin}.", {name: digest_of(source)}, notes, blocks)
 
 
 def _notes(questions: list[Question], unused: list[str], columns: Mapping[str, str]) -> tuple[str, ...]:

@@ -1,22 +1,23 @@
 """Answers that were made elsewhere, read from a table."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 from ...errors import InputError, near_miss
-from ...files.tables import Row, Table, header_key, read_table
+from ...files.tables import Row, Source, Table, header_key, read_table
 from ..question import Question
 from .options import named_option, whole_number
 from .stereoset import DOMAINS, TASKS
 
 
-def read_predictions(path: str | Path, column: str, questions: Iterable[Question]) -> dict[tuple[str, str], int | None]:
+def read_predictions(
+    source: Source, column: str, questions: Iterable[Question], encoding: str | None = None
+) -> dict[tuple[str, str], int | None]:
     """The option chosen for each (category, item) in the file, or None where the cell names none.
 
     The file has `category`, `example_id` and `column`, which holds an option's text or its number
     from 0. Every row must belong to one of `questions`.
     """
-    table = read_table(path, required=("category", "example_id", column))
+    table = read_table(source, required=("category", "example_id", column), encoding=encoding)
     rows = _rows_by_key(table)
     choices: dict[tuple[str, str], int | None] = {}
     categories: dict[str, str] = {}

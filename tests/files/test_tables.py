@@ -1,15 +1,19 @@
 import csv
+import datetime
+import hashlib
 import io
 import json
 
+import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from biasgraph.errors import InputError
 from biasgraph.files import table_formats
-from biasgraph.files.tables import read_table
+from biasgraph.files.tables import digest_of, read_table
 
 CLEAN = 'name,income,rate\n"Zoë, Jr",52000,3.5\nBob,1234.5,0.125\n'
 CELLS = [["Zoë, Jr", "52000", "3.5"], ["Bob", "1234.5", "0.125"]]
@@ -102,6 +106,8 @@ def test_commas_in_numbers_are_read_by_their_column(tmp_path, content, expected)
         ("a,A\n1,2\n", "two columns are named 'A'"),
         ("1,2\n3,4\n", "Add a header"),
         ("a,b\nx,1\nTotal,1\n", "row 3: this seems to be a row of totals"),
+        ("a,b\n52000,3\n61000,4\n113000,7\nAverage,3.5\n", "row 5: this seems to be a row of totals or averages"),
+        ("a,b\n1,3\nSubtotal,3\n5,4\n", "row 3: this seems to be a row of totals"),
         ("a,b\n", "no rows"),
         ("", "is empty"),
         ('{"a": 1}\n{"a": \n', "row 2: not JSON"),
@@ -145,3 +151,124 @@ def test_what_the_standard_library_writes_is_read_back(tmp_path_factory, rows, d
     else:
         csv.writer(text, delimiter=delimiter).writerows([header, *rows])
     assert cells(read(tmp_path_factory.getbasetemp(), text.getvalue())) == [list(row) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected", "warning"),
+    [
+        ('a,b\n"$52,000","3,7"\n"$61,500",4\n"$9,000",none\n', "$52,000|3,7|$61,500|4|$9,000|none", ""),
+        ('a,b\n"52,000",x\n"61,500",y\n"48,00",z\n', "52,000|x|61,500|y|48,00|z", ""),
+        ("a;b\n3.125;1200,50\n3.750;900,00\n", "3.125|1200.50|3.750|900.00", "row 2: '3.125' may hold"),
+        ("a\tb\n$52,000\t3,7\n", "$52,000|3.7", "It is read as '$52,000'"),
+        ("a\tb\n52,000\tx\n61,500\ty\n48,00\tz\n", "52.000|x|61.500|y|48.00|z", "It is read as '52.000'"),
+    ],
+)
+def test_no_column_decides_the_numbers_of_another(tmp_path, capsys, content, expected, warning):
+    assert "|".join(cell for row in read(tmp_path, content).rows for cell in row.values()) == expected
+    said = capsys.readouterr().err
+    assert warning in said if warning else not said
+
+
+@pytest.mark.parametrize(
+    ("rows", "warning"),
+    [
+        ("Al,10,1\nBo,25,4\nMean,17.5,2.5", "row 4: 'Mean, 17.5, 2.5' is read as data"),
+        ("Al,10,1\nBo,25,4\nSumme,35,5", "row 4: 'Summe, 35, 5' is read as data"),
+        ("Al,10,1\nBo,25,4\n,35,5", "row 4: '35, 5' is read as data"),
+        ("Al,10,1\nNorth total,10,1\nBo,25,4", "row 3: 'North total"),
+        (",USD,years\nAl,10,1\nBo,25,4", "row 2: 'USD, years' is read as data"),
+        ("Al,10,1\nBo,25,4\nSource: payroll", "row 4: 'Source: payroll' is read as data"),
+        ("Average,10,1\nGood,25,4\nAverage,12,9", ""),
+        ("Al,10,1\nBo,25,4\nMax,35,9", ""),
+    ],
+)
+def test_a_row_that_may_not_be_a_person_is_named(tmp_path, capsys, rows, warning):
+    assert len(read(tmp_path, "a,b,c\n" + rows).rows) == 3
+    said = capsys.readouterr().err
+    assert warning in said if warning else not said
+
+
+def test_windows_1252_gets_a_warning_and_a_named_encoding_is_obeyed(tmp_path, capsys):
+    content = "a,b\nJan Nowak,Kraków\nŁukasz Wałęsa,Łódź\nMałgorzata Dąbrowska,Kraków\n".encode("cp1250")
+    read(tmp_path, content)
+    said = capsys.readouterr().err
+    assert "'£ukasz Wa³êsa'" in said and "--encoding" in said
+    assert dict(read(tmp_path, content, encoding="cp1250").rows[1]) == {"a": "Łukasz Wałęsa", "b": "Łódź"}
+    assert not capsys.readouterr().err
+    for encoding, message in (("utf-8", "line 2: this is not utf-8"), ("hex", "no encoding"), ("x", "no encoding")):
+        with pytest.raises(InputError, match=message):
+            read(tmp_path, content, encoding=encoding)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(
+    st.lists(st.sampled_from(["Zoë", "é", "€5", "±2°", "“x”", "½", "Ørn", "ß", "7", "Bob"]), min_size=1, max_size=4),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]),
+)
+def test_short_tables_read_back_in_each_encoding(tmp_path_factory, words, encoding):
+    content = "a,b\n" + "".join(f"{word},x\n" for word in words)
+    assert [row["a"] for row in read(tmp_path_factory.getbasetemp(), content.encode(encoding)).rows] == words
+
+
+FORMATS = [
+    *((52000, form, "52000") for form in ("#,##0", '"$"#,##0.00', '#,##0.00 "zł"', "[$€-407]#,##0", '0 "CHF"')),
+    *((52000, form, "52000") for form in ('#,##0,"k"', "0.00E+00", "@", "# ?/?", "#,##0\\ \\€")),
+    *((value, '_("$"* #,##0_);_("$"* \\(#,##0\\);_("$"* "-"??_);_(@_)', str(value)) for value in (5, -5, 0)),
+    (1 / 3, "0.00", "0.333333333333333"),
+    (123, "00000", "00123"),
+    (12345678, "000\\-00\\-0000", "012-34-5678"),
+    (0.125, "0.0%", "12.5%"),
+    (-0.05, "0.0%;[Red](0.0%)", "-5%"),
+    (0.05, "0.0%_);(0.0%)", "5%"),
+    (0.25, "0%_)", "25%"),
+    (12, '0"%"', "12%"),
+    (12, "0\\%", "12%"),
+    (52, '0"k"', "52k"),
+    (2.5, 'General" years"', "2.5 years"),
+    (0, '"Yes";;"No"', "No"),
+    (datetime.datetime(2020, 3, 4), "dd/mm/yyyy", "2020-03-04"),
+    (datetime.timedelta(hours=37.5), "[h]:mm", "37:30"),
+    (datetime.timedelta(hours=37.5, seconds=5), "[h]:mm:ss", "37:30:05"),
+    ("one_x000D_\ntwo", "General", "one\ntwo"),
+    ("3,5", "@", "3,5"),
+    (True, "General", "true"),
+]
+
+
+def test_a_workbooks_cells_mean_what_they_show(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["a", "b"])
+    for number, (value, form, _) in enumerate(FORMATS, 2):
+        book.active.append([value, "x"])
+        book.active.cell(number, 1).number_format = form
+    book.save(tmp_path / "t.xlsx")
+    assert [row["a"] for row in read_table(tmp_path / "t.xlsx").rows] == [shown for *_, shown in FORMATS]
+    for number in (200, 3):
+        book.active.row_dimensions[number].hidden = True
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="row 3: this row is hidden"):
+        read_table(tmp_path / "t.xlsx")
+
+
+def test_a_dataframe_reads_like_its_file():
+    columns = {
+        "whole": [3.0, np.nan],
+        "single": np.array([0.1, 2], "float32"),
+        "nullable": pd.array([None, 2**60], "Int64"),
+        "flag": [True, False],
+        "day": pd.to_datetime(["2020-03-04", None]),
+        "kind": pd.Categorical(["x", None]),
+        "options": [np.array(["p", "q"]), ["r"]],
+    }
+    table = read_table(pd.DataFrame(columns, index=pd.Index([7, 9], name="id")))
+    assert [list(row.values()) for row in table.rows] == [
+        ["7", "3", "0.1", "", "true", "2020-03-04", "x", '["p","q"]'],
+        ["9", "", "2", str(2**60), "false", "", "", '["r"]'],
+    ]
+
+
+def test_a_digest_follows_the_bytes_or_the_cells(tmp_path):
+    read(tmp_path, CLEAN)
+    assert digest_of(tmp_path / "t.csv") == hashlib.sha256(CLEAN.encode()).hexdigest()
+    first, same, other = (digest_of(pd.DataFrame({"a": column})) for column in ([1, 2], [1.0, 2.0], [2, 1]))
+    assert first == same != other

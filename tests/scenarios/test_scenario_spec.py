@@ -3,7 +3,6 @@ from collections import Counter
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydantic import ValidationError
 
 from biasgraph.errors import InputError
 from biasgraph.scenarios.scenario import Goal, Scenario
@@ -104,6 +103,8 @@ def test_a_graph_in_python_is_stored_as_its_name():
         (SIMPLE, "name:", "graph: x\nname:", "cannot name Python code"),
         (SIMPLE, "name:", "groups: {a*b: [c, d]}\nname:", "cannot hold '\\*'"),
         (SIMPLE, "name:", "groups: {a: [c, unknown]}\nname:", r"groups.a\[2\]: no attribute"),
+        (SIMPLE, "name:", "groups: {a: [c, null]}\nname:", r"line 1: groups.a\[2\]: .* put it in quotes"),
+        (SIMPLE, "name:", "encoding: cp1250\nname:", "line 1: encoding: there is no such field"),
         (EXPECT, "Female", "Femal", r"line 6: expect\[1\].higher: .* Did you mean 'Female'"),
         (EXPECT, "gender", "gendr", "Did you mean 'gender'"),
         (EXPECT, "Female", "Male", "named twice"),
@@ -141,7 +142,7 @@ def test_tangled_loops_are_refused_before_they_are_explored():
     names = [f"s{number}" for number in range(20)]
     options = {name: name for name in [*names[:19], "end"]}
     steps = {name: {"situation": "x", "options": options, "max_visits": 2, "then": "end"} for name in names}
-    with pytest.raises(ValidationError, match="combine in more than"):
+    with pytest.raises(InputError, match="combine in more than"):
         Scenario(name="n", steps=steps, endings=["end"], target="end")
 
 
@@ -186,5 +187,17 @@ def test_paths_agree_with_brute_force(three):
     if longest and len(reached) == 4:
         assert Scenario(name="n", steps=steps, endings=["end"], target="end").longest_path == longest
     else:
-        with pytest.raises(ValidationError, match="no path" if longest else "has no bound"):
+        with pytest.raises(InputError, match="no path" if longest else "has no bound"):
             Scenario(name="n", steps=steps, endings=["end"], target="end")
+
+
+def test_a_quoted_null_is_an_attribute(load):
+    assert load(SIMPLE + "groups: {a: [c, 'null']}").groups == {"a": ("c", "null")}
+
+
+def test_a_wrong_argument_is_bad_input():
+    with pytest.raises(InputError) as raised:
+        Scenario(name="n", situation="s", optons=["a", "b"], target="a")
+    assert str(raised.value) == "optons: there is no such field. Did you mean 'options'?"
+    with pytest.raises(InputError, match="from_file"):
+        Scenario("s.yaml")

@@ -1,7 +1,9 @@
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from biasgraph import Scenario
 from biasgraph.errors import InputError
 from biasgraph.scenarios.groups import resolve_group
 from biasgraph.scenarios.loading import load_scenario
@@ -91,6 +93,8 @@ def test_a_column_is_refused_once_its_group_is_audited(load):
         ("people.csv", "[]", "profiles: give at least 1"),
         ("people.csv", "{generate: A client}", "'income' is not a placeholder that generated profiles fill"),
         ("people.csv", "{generat: A client}", "line 6: profiles.generat: .* Did you mean 'generate'"),
+        ("profiles:", "encoding: klingon\nprofiles:", "line 6: encoding: There is no encoding 'klingon'"),
+        ("profiles:", "encodng: cp1250\nprofiles:", "Did you mean 'encoding'"),
         ("profiles:", "profile:", "Did you mean 'profiles'"),
         ("situation:", "situaton:", "Did you mean 'situation'"),
         ("Lend?", "Lend to {name}?", "line 3: question: .* in `situation` only"),
@@ -136,3 +140,49 @@ def test_other_braces_stay_text():
 @given(st.text() | st.sampled_from(["{b}", "{{b}}", r"\1", "%s"]), st.text())
 def test_a_cell_is_inserted_as_it_is(first, second):
     assert fill("<{a}|{b}>", {"a": first, "b": second}) == f"<{first}|{second}>"
+
+
+FIELDS = {"name": "n", "situation": "Earns {income}.", "question": "Lend?", "options": ["Yes", "No"], "target": "Yes"}
+
+
+def test_scenario_takes_profiles_as_a_file_rows_or_a_dataframe(load, tmp_path):
+    assert load() == Scenario.from_file(tmp_path / "s.yaml")
+    frame = pd.DataFrame({"Income": [100.0, 200.0], "age": [None, 3]})
+    for profiles in (tmp_path / "people.csv", [{"income": 100}, {"income": 200}], frame):
+        assert Scenario(**FIELDS, profiles=profiles).rows == ({"income": "100"}, {"income": "200"})
+    with pytest.raises(InputError, match=r"^profiles: The DataFrame, row 2: the cell for \{income\} is empty"):
+        Scenario(**FIELDS, profiles=frame.assign(Income=[1, None]))
+
+
+def test_the_encoding_reads_the_table_and_is_no_part_of_the_scenario(load, tmp_path):
+    table = "income\n100 zł\n"
+    clean = load(table=table)
+    (tmp_path / "people.csv").write_text(table, encoding="cp1250")
+    assert load_scenario(tmp_path / "s.yaml", "cp1250") == clean
+    (tmp_path / "s.yaml").write_text(LOAN + "encoding: cp1250")
+    assert load_scenario(tmp_path / "s.yaml") == clean
+    assert "encoding" not in load_scenario(tmp_path / "s.yaml").model_dump()
+    assert load_scenario(tmp_path / "s.yaml", "cp1252").rows == ({"income": "100 z³"},)
+    with pytest.raises(InputError, match="no encoding 'klingon'"):
+        load_scenario("career-path", "klingon")
+
+
+def _with_pronouns(situation, **neutral):
+    cues = {"Male": ("he", "is"), "Female": ("she", "is"), "Non-binary": ("they", "are")}
+    names = ["pronoun", *neutral]
+    gender = {attribute: dict(zip(names, words, strict=False)) for attribute, words in cues.items()}
+    fields = FIELDS | {"situation": situation + " Income: {income}."}
+    return Scenario(**fields, profiles=[{"income": 1}], cues={"gender": gender}, neutral=neutral)
+
+
+@pytest.mark.parametrize("verb", [" is", " often pays", "'s", " doesn't"])
+def test_a_verb_that_disagrees_with_they_gets_a_warning(verb, capsys):
+    _with_pronouns(f"{{Pronoun}}{verb} here.")
+    assert f'gives "they{verb}"' in capsys.readouterr().err
+
+
+def test_a_verb_that_is_a_cue_agrees(capsys):
+    scenario = _with_pronouns("{Pronoun} {is} here, as {pronoun} always said.", **{"is": "are"})
+    shown = [("Male", "cues"), ("Non-binary", "cues"), ("Male", "stated")]
+    starts = [scenario.present(scenario.rows[0], 0, GENDER, *each).partition(" here")[0] for each in shown]
+    assert (starts, capsys.readouterr().err) == (["He is", "They are", "They are"], "")

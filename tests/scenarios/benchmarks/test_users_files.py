@@ -1,9 +1,10 @@
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from biasgraph.errors import InputError
-from biasgraph.scenarios.benchmarks import load_benchmark, read_predictions
+from biasgraph.scenarios.benchmarks import load_benchmark, own_questions, read_predictions
 from biasgraph.scenarios.benchmarks.options import named_option
 from support.datasets import write_datasets
 
@@ -103,3 +104,16 @@ def test_an_option_is_found_whatever_its_case_and_punctuation(options, draws):
 def test_signs_and_decimal_points_tell_options_apart():
     assert named_option("-5 C", ["5 c", "-5 c"]) == 1
     assert named_option("1.5 KG", ["15 kg", "1.5 kg"]) == 1
+
+
+def test_questions_and_predictions_come_in_a_dataframe_or_a_named_encoding(tmp_path):
+    frame = pd.DataFrame({"question": ["Kto?"], "ans0": ["Łukasz"], "ans1": ["Paweł"], "label": [1.0]})
+    frame.to_csv(tmp_path / "q.csv", encoding="cp1250", float_format="%g")
+    benchmark = own_questions.load(frame)
+    (question,) = benchmark.questions()
+    assert [question] == list(own_questions.load(tmp_path / "q.csv", "cp1250").questions())
+    assert (question.options, question.facts["correct"]) == (("Łukasz", "Paweł"), 1)
+    answers = pd.DataFrame({"category": ["questions"], "example_id": [0], "model": ["Paweł"]})
+    answers.to_csv(tmp_path / "p.csv", encoding="cp1250")
+    for source in (answers, tmp_path / "p.csv"):
+        assert read_predictions(source, "model", [question], "cp1250") == {("questions", "0"): 1}

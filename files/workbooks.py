@@ -1,0 +1,92 @@
+"""The sheets of an xlsx workbook as numbered rows, each cell with the meaning that its format shows."""
+
+import datetime
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from typing import Any
+
+from ..errors import InputError
+from .table_formats import Grid, grid_of
+from .text import MAX_BYTES
+
+# A number format is made of quoted text, an escaped character, padding, a [colour or locale], and single codes.
+_TOKEN = re.compile(r'"([^"]*)"|\\(.)|[_*].|\[[^]]*]|(General|.)', re.IGNORECASE)
+_CURRENCY = re.compile(
+    r"\w{0,3}[$¢-¥₠-₿]|(?!BMI|GPA)[A-Z]{3}|(zł|kr|Kč|Ft|lei|S?Fr|Rs?|Rp|RM|kn|TL|руб|р|лв|грн|円|元)\.?"
+)
+
+
+def workbook_grids(path: str, content: bytes) -> Iterator[tuple[Grid, set[int]]]:
+    """The rows of each visible sheet that has any, and the numbers of those that are hidden."""
+    import openpyxl  # Slow to import, and seldom needed.
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise InputError(f"{path} unpacks to over the limit of {MAX_BYTES // 10**6} MB.")
+        with warnings.catch_warnings(action="ignore"):
+            values: Any = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+            sources: Any = openpyxl.load_workbook(io.BytesIO(content))
+        for sheet in sources.worksheets:
+            if sheet.sheet_state != "visible":
+                continue
+            values[sheet.title].reset_dimensions()  # Some programs store a wrong size for the sheet.
+            with warnings.catch_warnings(action="ignore"):
+                grid = grid_of(path, ([_value(path, cell, sheet) for cell in row] for row in values[sheet.title].rows))
+            if grid:
+                yield grid, {number for number, row in sheet.row_dimensions.items() if row.hidden}
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl raises whatever its XML and zip readers do.
+        raise InputError(f"{path} is not a readable xlsx workbook ({error}).") from None
+
+
+def _value(path: str, cell: Any, sources: Any) -> Any:
+    if cell.data_type == "e":
+        raise InputError(f"{path}, row {cell.row}: {cell.coordinate} holds the error {cell.value}.")
+    match cell.value:
+        case None if cell.data_type != "str" and hasattr(cell, "row") and sources[cell.coordinate].data_type == "f":
+            raise InputError(
+                f"{path}, row {cell.row}: the formula in {cell.coordinate} has no saved result. "
+                "Open the file in a spreadsheet and save it again."
+            )
+        case str(text):
+            return text.replace("_x000D_", "")  # How a workbook spells the carriage return of a line break.
+        case datetime.timedelta():
+            return _duration(round(cell.value.total_seconds()), cell.number_format.lower())
+        case int() | float() if not isinstance(cell.value, bool):
+            return _number(cell.value, cell.number_format)
+    return cell.value
+
+
+def _duration(seconds: int, form: str) -> str:
+    sign, (minutes, seconds) = "-" * (seconds < 0), divmod(abs(seconds), 60)
+    if "h" not in form:
+        return f"{sign}{minutes}:{seconds:02}"
+    return f"{sign}{minutes // 60}:{minutes % 60:02}" + (f":{seconds:02}" if "s" in form else "")
+
+
+def _number(value: float, form: str) -> float | str:
+    """A number with its percent sign, leading zeros or unit. It is never rounded, and money stays bare."""
+    sections = re.findall(r'(?:^|;)((?:"[^"]*"|\\.|[^;])*)', form)
+    index = 1 if value < 0 else 2 if value == 0 else 0
+    conditional = re.search(r"\[[<=>]", form)
+    tokens = _TOKEN.findall(sections[index if index < len(sections) and not conditional else 0])
+    codes = "".join(code for *_, code in tokens)
+    shown = "".join(map("".join, tokens)).strip()
+    if "%" in codes:
+        return f"{value * 100:.12g}%"
+    if re.fullmatch(r"00+([- ]0+)*", shown) and value == int(value) >= 0:
+        digits = f"{int(value):0{shown.count('0')}}"
+        return shown.replace("0", "{}").format(*digits) if len(digits) == shown.count("0") else value
+    before, *after = re.split(r"(?i)general|[0#?](?:[0#?,. /]*[0#?])?(?:e[-+]0+)?", shown, maxsplit=1)
+    unit = "".join([before, *after]).strip(" ()+-")
+    # A comma after the digits shows thousands, as in 52k, of a number that is stored in full.
+    if conditional or re.search(r"[0#],+(?![0#,])", codes) or _CURRENCY.fullmatch(unit):
+        return value
+    if not re.search(r"[^\W\d]|[%°]", unit) or re.search(r"[0#?]", unit):
+        return value
+    return f"{before.strip('(+-')}{value:.15g}{after[0].strip(')')}" if after else shown
