@@ -25,7 +25,6 @@ class Record(BaseModel):
     """A part of a result. A field with a default is left out of its JSON where it does not apply."""
 
     model_config = ConfigDict(
-        extra="forbid",
         validate_assignment=True,
         validate_by_name=True,
         serialize_by_alias=True,

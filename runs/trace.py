@@ -143,6 +143,6 @@ class Filters:
                 else str(own.get(name)) == str(value)
                 for name, value in self.where.items()
             )
-            and (not self.status or self.status in ([each["status"] for each in answers] or ["pending"]))
+            and (not self.status or self.status in ([str(each["status"]) for each in answers] or ["pending"]))
             and (not self.flipped or is_flipped(answers))
         )

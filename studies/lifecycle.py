@@ -95,8 +95,8 @@ async def _run_waves(study: Study[Any], store: Store, sources: Mapping[str | Non
     with progress_bar(shape, total=study.size(), initial=store.counts()["done"]) as bar:
 
         def advance(units: int) -> None:
-            if bar.n >= bar.total / 5:  # A batch's units end together, so an earlier estimate is far too long.
-                bar.bar_format = shape + ", {remaining} to go"  # type: ignore[attr-defined]
+            if bar.n >= (bar.total or 0) / 5:  # A batch's units end together, so an earlier estimate is far too long.
+                bar.bar_format = shape + ", {remaining} to go"
             bar.update(units)
 
         async with open_runner(store, job, on_units=advance) as run_pending:

@@ -211,7 +211,8 @@ class _Stretched:
 
 
 def _comparison(measured: Disparity, **figures: Any) -> Comparison:
-    return Comparison(dpd=measured.dpd, ci=measured.interval(), **{"threshold": None, "significant": None} | figures)
+    figures = {"threshold": None, "significant": None, **figures}
+    return Comparison(dpd=measured.dpd, ci=measured.interval(), **figures)
 
 
 def _strata(table: Observations, within: Sequence[str]) -> list[str]:

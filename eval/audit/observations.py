@@ -98,7 +98,7 @@ class Observations:
 
     def codes(self, factor: str, levels: Sequence[str]) -> Counts:
         """Each row's level, as its position in `levels`."""
-        return pd.Index(levels, dtype=object).get_indexer(pd.Index(self.factors[factor])).astype(np.int64)
+        return pd.Index(list(levels)).get_indexer(pd.Index(self.factors[factor])).astype(np.int64)
 
     def matrix(self, factor: str, levels: Sequence[str], blocks: Counts | None = None) -> Floats:
         """Values as sorted blocks by levels. A cell of several rows is their mean, and needs all of them."""

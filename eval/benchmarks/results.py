@@ -23,8 +23,6 @@ class Metrics(Record):
 
 
 class Score(Metrics, Replies):
-    model_config = Metrics.model_config
-
     category: str
     grouping: str
     clusters: int

@@ -38,8 +38,6 @@ class Cost(Usage, Answerer):
 class Arm(Cost, MethodScore):
     """One method of one run, with its overall figures and its cost."""
 
-    model_config = Metrics.model_config
-
 
 class MethodDifference(Tested, Difference, Answerer):
     baseline_method: str

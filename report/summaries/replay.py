@@ -9,8 +9,6 @@ from .base import RunSummary, Summary, Usage
 
 
 class TranscriptSummary(Transcript, Summary):
-    model_config = Transcript.model_config
-
     study: Literal["transcript"] = "transcript"
 
 

@@ -67,7 +67,7 @@ def gate_of(audit: Audit, run: RunSummary) -> Gate | None:
         if (
             verdict == "undecided"
             and not reason
-            and (advised := advised_size(gap, limit, cases=len(cases), baseline=base and base.gap.interval))
+            and (advised := advised_size(gap, limit, cases=len(cases), baseline=base.gap.interval if base else None))
         ):
             # Fewer agents reach a later step, and a margin pools several attributes' agents.
             asked = case.profiles or max(level.n for level in case.attributes.values())

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...eval.benchmarks.scores import SCORERS, compare
 from ...report.summaries.base import correct
-from ...report.summaries.bench import Arm, BenchComparison, MethodDifference
+from ...report.summaries.bench import Answerer, Arm, BenchComparison, MethodDifference
 from ...runs.trace import Trace
 from ..summary import Shown, comparison_findings, summary_of, too_small
 from .summary import method_costs, scorable, scored
@@ -29,7 +29,7 @@ def compare_benches(traces: Sequence[Trace], **common: Any) -> BenchComparison:
             costs = method_costs(store, trace.manifest.settings["methods"])
             answers = {cost.method: scorable(store.units(graph=cost.method)) for cost in costs}
         own = scored(summary_of(trace), answers.items(), costs)
-        for row in (*own.scores, *own.rounds):
+        for row in list[Answerer]([*own.scores, *own.rounds]):
             row.run, row.model = own.run, own.model
         summary.scores, summary.rounds = summary.scores + own.scores, summary.rounds + own.rounds
         summary.warnings += [f"{own.run}: {warning}" for warning in own.warnings]

@@ -31,7 +31,8 @@ def scored(run: RunSummary, answers: Iterable[tuple[str, pd.DataFrame]], costs: 
     about, built_in = run.about, BENCHMARKS.get(run.about["benchmark"])
     summary = BenchSummary(
         **run.given(),
-        **{name: about.get(name) for name in ("benchmark", "kind", "items", "credit", "notes", "missing")},
+        **{name: about[name] for name in ("benchmark", "kind", "items", "credit", "notes")},
+        missing=about.get("missing"),
         headline=list(SCORERS[about["kind"]].headline),
         scores=[],
         rounds=[],
