@@ -23,7 +23,7 @@ from ..summaries.audit import AuditSummary, Case, Change, Control, GateCase, cas
 _MOST_CASES_WITH_RATES = 8
 _MOST_COLUMNS = 4
 _MOST_FLIPS = 5
-_LONGEST_QUOTE = 190
+_LONGEST_QUOTE = 176
 _YES_NO = {True: "YES", False: "no", None: "n/a"}
 CHANGE_COLUMNS = ("DPD", "Change", CI, P_HOLM, "Tokens")
 
