@@ -1,16 +1,13 @@
 """A user's file as text, however it was saved."""
 
+import codecs
 import re
 from pathlib import Path
-
-from charset_normalizer import from_bytes
 
 from ..errors import InputError
 from ..notices import warn
 
 MAX_BYTES = 100_000_000
-# On short lists of names a detector guesses wrongly among legacy code pages, so it is offered only one.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _ACCENTED_CELL = re.compile(r'[^,;|"\t\n]{0,30}[^\x00-\x7f][^,;|"\t\n]{0,30}')
 _ADVICE = "Save it as UTF-8, or name a table's encoding, as in --encoding cp1250."
 
@@ -57,5 +54,17 @@ def decode(path: Path, content: bytes, encoding: str | None = None) -> str:
 
 
 def _detected(content: bytes) -> str:
-    match = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    return match.encoding if match else "utf_8"
+    """Fixed rules, since a statistical detector takes some short UTF-8 tables for Windows-1252."""
+    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    even, odd = content[0:200:2], content[1:200:2]
+    if odd.count(0) > len(odd) / 2 and 0 not in even:
+        return "utf-16-le"
+    if even.count(0) > len(even) / 2 and 0 not in odd:
+        return "utf-16-be"
+    if content.isascii() or not content.decode("utf-8", "ignore").isascii():
+        return "utf-8"
+    # Windows-1252 decodes almost anything, but a run of accented letters is another alphabet.
+    return "utf-8" if re.search(rb"[\xc0-\xff]{4}", content) else "cp1252"

@@ -110,6 +110,8 @@ def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> InputEr
     number = min(mark.line if mark else 0, len(lines) - 1)
     if re.match(r" *\t", lines[number]):
         advice = "Indent with spaces, not tabs."
+    elif "depth" in problem:
+        advice = _TOO_DEEP.capitalize()
     elif unclosed:
         advice = "Check the quotes, brackets and colons from here on."
     else:
