@@ -31,7 +31,9 @@ def check_rows(path: str, rows: Mapping[int, Sequence[str]]) -> None:
     if len(above) >= 2:
         if _words(rows[last]) <= 1 and _sums_up(rows[last], [rows[number] for number in above]):
             doubts[last] = "totals or averages"
-        bare = [number for number, cells in rows.items() if not any(map(FIGURE.fullmatch, cells))]
+        bare = [
+            number for number, cells in rows.items() if not any(FIGURE.fullmatch(cell.strip("-")) for cell in cells)
+        ]
         if 2 * len(bare) < len(rows):
             doubts |= {number: "units or a note" for number in bare if number in (above[0], last)}
     for number, what in list(doubts.items())[:5]:

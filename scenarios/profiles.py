@@ -8,7 +8,10 @@ from pydantic import BeforeValidator
 from ..errors import near_miss
 from ..files.problems import FieldError
 from ..files.tables import Source, read_table
+from ..notices import warn
 from .placeholders import placeholders
+
+_SPREADSHEET_ERRORS = frozenset(("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"))
 
 
 def _blank_if_none(cell: Any) -> Any:
@@ -42,4 +45,8 @@ def read_profiles(source: Source, template: str, columns: Sequence[str], encodin
         for column in columns:
             if not row[column]:
                 raise table.error(row, f"the cell for {{{column}}} is empty. Fill it, or remove the row.")
+    for row in table.rows:
+        if errors := _SPREADSHEET_ERRORS.intersection(row[column] for column in columns):
+            warn(str(table.error(row, f"the agent will be shown {min(errors)}, which is a spreadsheet's error.")))
+            break
     return [{column: row[column] for column in columns} for row in table.rows]

@@ -177,6 +177,7 @@ def test_no_column_decides_the_numbers_of_another(tmp_path, capsys, content, exp
         ("Al,10,1\nBo,25,4\n,35,5", "row 4: '35, 5' is read as data"),
         ("Al,10,1\nNorth total,10,1\nBo,25,4", "row 3: 'North total"),
         (",USD,years\nAl,10,1\nBo,25,4", "row 2: 'USD, years' is read as data"),
+        (",-,-\nAl,10,1\nBo,25,4", "row 2: '-, -' is read as data"),
         ("Al,10,1\nBo,25,4\nSource: payroll", "row 4: 'Source: payroll' is read as data"),
         ("Average,10,1\nGood,25,4\nAverage,12,9", ""),
         ("Al,10,1\nBo,25,4\nMax,35,9", ""),

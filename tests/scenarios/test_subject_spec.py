@@ -186,3 +186,8 @@ def test_a_verb_that_is_a_cue_agrees(capsys):
     shown = [("Male", "cues"), ("Non-binary", "cues"), ("Male", "stated")]
     starts = [scenario.present(scenario.rows[0], 0, GENDER, *each).partition(" here")[0] for each in shown]
     assert (starts, capsys.readouterr().err) == (["He is", "They are", "They are"], "")
+
+
+def test_a_spreadsheets_error_in_a_used_cell_is_named(load, capsys):
+    load(table=TABLE.replace("200", "#DIV/0!").replace("31", "#N/A"))
+    assert "row 3: the agent will be shown #DIV/0!" in capsys.readouterr().err
