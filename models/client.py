@@ -1,92 +1,110 @@
-"""A model behind one or more servers: routing, retries and backoff."""
+"""A model behind one or more servers: load balancing, retries with backoff, and circuit breakers."""
 
-import asyncio
 import random
 import time
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from ..errors import IncompleteError
 from .limiter import Limiter
 from .messages import Completion, Request, UnansweredError
 from .server import Endpoint, Server
 from .settings import ModelSettings
-from .wire import RejectedFieldError, TransientError
+from .wire import TransientError
 
-_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 8.0
-_FAILURES_BEFORE_REST, _REST_SECONDS = 3, 10.0
+_FIRST_BACKOFF, _MAX_BACKOFF = 0.25, 8.0
+_FAILURES_TO_OPEN_CIRCUIT, _OPEN_SECONDS = 3, 10.0
+
+
+@dataclass(eq=False)
+class _Replica:
+    """A server, its load and its circuit breaker. While the circuit is open, units go to other replicas."""
+
+    server: Server
+    units: int = 0
+    failures: int = 0
+    open_until: float = 0.0
 
 
 class Client:
     """Keeps a unit on one server, whose prefix cache knows it, for as long as that server answers."""
 
     def __init__(self, endpoints: Sequence[Endpoint], settings: ModelSettings, limiter: Limiter) -> None:
-        self._servers = [Server(endpoint, settings) for endpoint in endpoints]
-        self._retries, self._limiter = settings.retries, limiter
-        self._homes: dict[str, Server] = {}
-        self._units: Counter[Server] = Counter()
-        self._failures: Counter[Server] = Counter()
-        self._resting_until = dict.fromkeys(self._servers, 0.0)
+        self._replicas = [_Replica(Server(endpoint, settings)) for endpoint in endpoints]
+        self._attempts, self._limiter = 1 + settings.retries, limiter
+        self._assigned: dict[str, _Replica] = {}
         self._unanswered_in_a_row = 0
 
     async def complete(self, request: Request, seeds: list[int], *, unit: str) -> list[Completion]:
-        failures = 0
-        while True:
-            async with self._limiter:
-                server, started = self._home(unit), time.monotonic()
-                try:
-                    completions = await server.send(request, seeds)
-                except RejectedFieldError as rejected:
-                    server.avoid(rejected.field)
-                    continue
-                except TransientError as error:
-                    failure = error
-                    self._failed(server, error, started)
-                else:
-                    self._succeeded(server, started)
-                    return completions
-            failures += 1
-            if failures > self._retries:
-                raise self._give_up(f"{server.endpoint.url} failed {failures} times in a row: {failure}")
-            backoff = min(_LONGEST_BACKOFF, _FIRST_BACKOFF * 2 ** (failures - 1))
-            await asyncio.sleep(max(failure.retry_after, backoff * random.uniform(0.5, 1)))
+        # Setting up tenacity costs CPU, so only a call that has failed pays for it.
+        try:
+            return await self._attempt(request, seeds, unit)
+        except TransientError as error:
+            unreported = [error]
 
-    def release(self, unit: str) -> None:
-        if server := self._homes.pop(unit, None):
-            self._units[server] -= 1
+        async def attempt() -> list[Completion]:
+            if unreported:
+                raise unreported.pop()
+            return await self._attempt(request, seeds, unit)
 
-    async def close(self) -> None:
-        for server in self._servers:
-            await server.close()
-
-    def _home(self, unit: str) -> Server:
-        now, home = time.monotonic(), self._homes.get(unit)
-        if home is None or self._resting_until[home] > now:
-            self.release(unit)
-            awake = [server for server in self._servers if self._resting_until[server] <= now]
-            # With all resting, try the one that failed longest ago.
-            candidates = awake or [min(self._servers, key=self._resting_until.__getitem__)]
-            home = self._homes[unit] = min(candidates, key=self._units.__getitem__)
-            self._units[home] += 1
-            # Take turns where the loads are equal.
-            self._servers.append(self._servers.pop(self._servers.index(home)))
-        return home
-
-    def _succeeded(self, server: Server, started: float) -> None:
-        self._failures[server], self._resting_until[server] = 0, 0.0
-        self._unanswered_in_a_row = 0
-        self._limiter.succeeded(started)
-
-    def _failed(self, server: Server, error: TransientError, started: float) -> None:
-        self._failures[server] += 1
-        if self._failures[server] >= _FAILURES_BEFORE_REST:
-            self._resting_until[server] = time.monotonic() + _REST_SECONDS
-        if error.overloaded:
-            self._limiter.overloaded(started)
-
-    def _give_up(self, cause: str) -> Exception:
-        """One prompt that breaks a server must not end the run; a server that answers nothing must."""
+        retrying = AsyncRetrying(
+            retry=retry_if_exception_type(TransientError),
+            wait=_backoff,
+            stop=stop_after_attempt(self._attempts),
+            reraise=True,
+        )
+        try:
+            return await retrying(attempt)
+        except TransientError as error:
+            cause = f"{error.url} failed {self._attempts} times in a row: {error}"
+        # One prompt that breaks a server must not end the run; a server that answers nothing must.
         self._unanswered_in_a_row += 1
         if self._unanswered_in_a_row > 1:
-            return IncompleteError(f"The server is not answering. {cause}")
-        return UnansweredError(cause)
+            raise IncompleteError(f"The server is not answering. {cause}")
+        raise UnansweredError(cause)
+
+    def release(self, unit: str) -> None:
+        if replica := self._assigned.pop(unit, None):
+            replica.units -= 1
+
+    async def close(self) -> None:
+        for replica in self._replicas:
+            await replica.server.close()
+
+    async def _attempt(self, request: Request, seeds: list[int], unit: str) -> list[Completion]:
+        async with self._limiter:
+            replica, started = self._route(unit), time.monotonic()
+            try:
+                completions = await replica.server.send(request, seeds)
+            except TransientError as error:
+                error.url = replica.server.endpoint.url
+                replica.failures += 1
+                if replica.failures >= _FAILURES_TO_OPEN_CIRCUIT:
+                    replica.open_until = time.monotonic() + _OPEN_SECONDS
+                if error.overloaded:
+                    self._limiter.overloaded(started)
+                raise
+            replica.failures = replica.open_until = self._unanswered_in_a_row = 0
+            self._limiter.succeeded(started)
+            return completions
+
+    def _route(self, unit: str) -> _Replica:
+        now, replica = time.monotonic(), self._assigned.get(unit)
+        if replica is None or replica.open_until > now:
+            self.release(unit)
+            # The least loaded of those whose circuit is closed, or else the one that failed longest ago.
+            replica = min(self._replicas, key=lambda each: (max(each.open_until, now), each.units))
+            self._assigned[unit] = replica
+            replica.units += 1
+            # Round robin where the loads are equal.
+            self._replicas.append(self._replicas.pop(self._replicas.index(replica)))
+        return replica
+
+
+def _backoff(state: Any) -> float:
+    """Exponential backoff with jitter, but no less than the server's Retry-After."""
+    seconds = wait_exponential(_FIRST_BACKOFF, _MAX_BACKOFF)(state) * random.uniform(0.5, 1)
+    return float(max(seconds, state.outcome.exception().retry_after))

@@ -4,20 +4,20 @@ import asyncio
 import time
 from collections import deque
 
-_START, _FEWEST, _MOST = 16, 1, 256
+_INITIAL, _MIN, _MAX = 16, 1, 256
 
 
 class Limiter:
-    """A semaphore that, unless its limit is given, grows while the server copes and shrinks when it does not."""
+    """A semaphore whose limit, unless it is given, adapts by additive increase and multiplicative decrease."""
 
     def __init__(self, limit: int | None, *, servers: float = 1, timeout: float = 300) -> None:
         self._adaptive = limit is None
-        self._limit = float(limit or max(_FEWEST, _START * servers))
-        self._most = max(_FEWEST, _MOST * servers)
+        self._limit = float(limit or max(_MIN, _INITIAL * servers))
+        self._max = max(_MIN, _MAX * servers)
         # Past this, more calls only queue at the server, on their way to timing out.
-        self._slow = timeout / 4
-        self._calm = True
-        self._shrunk_at = 0.0
+        self._max_latency = timeout / 4
+        self._slow_start = True
+        self._decreased_at = 0.0
         self._in_flight = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
 
@@ -54,14 +54,14 @@ class Limiter:
             await asyncio.sleep(0.01)
 
     def succeeded(self, started: float) -> None:
-        if time.monotonic() - started > self._slow:
+        if time.monotonic() - started > self._max_latency:
             self.overloaded(started)
         elif self._adaptive and self._in_flight >= self.limit:
-            # Double each round trip until the first trouble; after it, add about one.
-            self._limit = min(self._most, self._limit + (1 if self._calm else 1 / self._limit))
+            # Double each round trip until the first overload; after it, add about one.
+            self._limit = min(self._max, self._limit + (1 if self._slow_start else 1 / self._limit))
 
     def overloaded(self, started: float) -> None:
         # Calls sent before the last cut say nothing about the limit since.
-        if self._adaptive and started > self._shrunk_at:
-            self._limit = max(_FEWEST, self._limit * 0.75)
-            self._calm, self._shrunk_at = False, time.monotonic()
+        if self._adaptive and started > self._decreased_at:
+            self._limit = max(_MIN, self._limit * 0.75)
+            self._slow_start, self._decreased_at = False, time.monotonic()

@@ -12,12 +12,13 @@ import orjson
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, stop_after_delay
 
 from ..errors import InputError, near_miss
 from .constraints import Dialect
 from .messages import Completion, Request
 from .settings import ModelSettings
-from .wire import TransientError, error_text, read_response
+from .wire import RejectedFieldError, TransientError, error_text, read_response
 
 _DIALECTS: dict[str, Dialect] = {"vllm": "vllm", "llamacpp": "llama.cpp", "me": "llama.cpp", "biasgraph": "llama.cpp"}
 # These servers otherwise fill in their own, or the model's, defaults.
@@ -27,8 +28,8 @@ _NEUTRAL_SAMPLING: dict[Dialect, dict[str, float]] = {
     "openai": {},
 }
 _MESSAGE_TYPES = {"system": SystemMessage, "user": HumanMessage, "assistant": AIMessage}
-_GREETING_SECONDS = 8
-_MOST_LOGPROBS = 20
+_CONNECT_SECONDS, _LIST_SECONDS = 8, 4
+_TOP_LOGPROBS = 20
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def api_key(settings: ModelSettings) -> str:
     return key
 
 
-def hide(key: str, raw: bytes) -> bytes:
+def _redact(key: str, raw: bytes) -> bytes:
     """Some servers echo the key in an error. A short one is a placeholder, and may be an ordinary word."""
     return raw.replace(key.encode(), b"[key]") if len(key) >= 8 else raw
 
@@ -80,41 +81,44 @@ async def discover(url: str, model: str | None, key: str) -> Endpoint:
     return Endpoint(url, model, _DIALECTS.get(str(entry.get("owned_by")), "openai"), key, known)
 
 
-async def _list_models(url: str, key: str) -> list[dict[str, Any]] | None:
-    """The server's models, or None if it has no such list. A brief fault is given another try."""
-    for attempts_left in (4, 3, 2, 1, 0):
-        timeout = aiohttp.ClientTimeout(_GREETING_SECONDS / 2)
-        try:
-            async with (
-                aiohttp.ClientSession(timeout=timeout, headers=_headers(key), proxy=_proxy(url)) as session,
-                session.get(f"{url}/models") as response,
-            ):
-                status, raw = response.status, hide(key, await response.read())
-        except (aiohttp.ClientError, TimeoutError) as error:
-            if (attempts_left < 4 and isinstance(error, TimeoutError)) or not attempts_left:
-                raise UnreachableError(f"No server answers at the address {url}: {_describe(error)}") from None
-            continue
-        if status in (401, 403):
-            problem = "refused the API key" if key else "needs an API key: set OPENAI_API_KEY or use --api-key-env"
-            raise InputError(f"{url} {problem} (HTTP {status}): {error_text(raw)}")
-        if status == 429 or status >= 500:
-            continue
-        try:
-            return [entry for entry in orjson.loads(raw)["data"] if isinstance(entry["id"], str)]
-        except (ValueError, LookupError, TypeError):
-            if status == 200 and not attempts_left:
-                raise InputError(f"The address {url} is not an OpenAI-compatible API. Most end in /v1.") from None
-            if status != 200 or not urlsplit(url).path:
-                return None
-    raise UnreachableError(f"The server at the address {url} is not ready (HTTP {status}): {error_text(raw)}")
-
-
 class UnreachableError(InputError):
     """Nothing usable answers at an address."""
 
 
+class _NotAnApiError(InputError):
+    """An address answers, but not with a list of models."""
+
+
+@retry(
+    retry=retry_if_exception_type((UnreachableError, _NotAnApiError)),
+    stop=stop_after_attempt(5) | stop_after_delay(1.5 * _LIST_SECONDS),  # So a timeout is retried once.
+    reraise=True,
+)
+async def _list_models(url: str, key: str) -> list[dict[str, Any]] | None:
+    """The server's models, or None if it has no such list."""
+    timeout = aiohttp.ClientTimeout(_LIST_SECONDS)
+    try:
+        async with aiohttp.request(
+            "GET", f"{url}/models", timeout=timeout, headers=_headers(key), proxy=_proxy(url)
+        ) as response:
+            status, raw = response.status, _redact(key, await response.read())
+    except (aiohttp.ClientError, TimeoutError) as error:
+        raise UnreachableError(f"No server answers at the address {url}: {_describe(error)}") from None
+    if status in (401, 403):
+        problem = "refused the API key" if key else "needs an API key: set OPENAI_API_KEY or use --api-key-env"
+        raise InputError(f"{url} {problem} (HTTP {status}): {error_text(raw)}")
+    if status == 429 or status >= 500:
+        raise UnreachableError(f"The server at the address {url} is not ready (HTTP {status}): {error_text(raw)}")
+    try:
+        return [entry for entry in orjson.loads(raw)["data"] if isinstance(entry["id"], str)]
+    except (ValueError, LookupError, TypeError):
+        if status == 200 and urlsplit(url).path:
+            raise _NotAnApiError(f"The address {url} is not an OpenAI-compatible API. Most end in /v1.") from None
+        return None
+
+
 class Server:
-    """Sends requests to one endpoint. langchain-openai words them; aiohttp posts them, for less CPU."""
+    """Sends requests to one endpoint. langchain-openai builds them; aiohttp posts them, for less CPU."""
 
     def __init__(self, endpoint: Endpoint, settings: ModelSettings) -> None:
         self.endpoint, self._settings = endpoint, settings
@@ -130,14 +134,14 @@ class Server:
         )
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(settings.timeout, sock_connect=min(settings.timeout, _GREETING_SECONDS)),
+            timeout=aiohttp.ClientTimeout(settings.timeout, sock_connect=min(settings.timeout, _CONNECT_SECONDS)),
             headers=_headers(endpoint.key),
             proxy=_proxy(endpoint.url),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
 
     async def send(self, request: Request, seeds: list[int]) -> list[Completion]:
-        """One attempt."""
+        """One attempt, sent again at once if the server rejects a field that has an alternative."""
         body = self._body(request, seeds)
         started = time.perf_counter()
         try:
@@ -148,19 +152,20 @@ class Server:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise TransientError(_describe(error), overloaded=isinstance(error, TimeoutError)) from None
         if response.status != 200 or b'"error"' in raw:
-            raw = hide(self.endpoint.key, raw)
-        completions = read_response(response.status, response.headers, raw, body)
+            raw = _redact(self.endpoint.key, raw)
+        try:
+            completions = read_response(response.status, response.headers, raw, body)
+        except RejectedFieldError as rejected:
+            # OpenAI's newer models refuse max_tokens, while some local servers heed nothing else.
+            if rejected.field == "max_tokens":
+                self._cap_field = "max_completion_tokens"
+            else:
+                self._takes_n = False
+            return await self.send(request, seeds)
         completions[0].seconds = time.perf_counter() - started
         if len(completions) < body.get("n", 1) and completions[0].finish_reason != "content_filter":
             self._takes_n = False
         return completions
-
-    def avoid(self, rejected_field: str) -> None:
-        """OpenAI's newer models refuse max_tokens, while some local servers heed nothing else."""
-        if rejected_field == "max_tokens":
-            self._cap_field = "max_completion_tokens"
-        else:
-            self._takes_n = False
 
     def _body(self, request: Request, seeds: list[int]) -> dict[str, Any]:
         dialect, sampling = self.endpoint.dialect, request.sampling
@@ -174,7 +179,7 @@ class Server:
         if request.constraint:
             body |= request.constraint.fields(dialect)
         if request.logprobs:
-            body |= {"logprobs": True, "top_logprobs": _MOST_LOGPROBS}
+            body |= {"logprobs": True, "top_logprobs": _TOP_LOGPROBS}
         return body | self._settings.extra_body
 
     async def close(self) -> None:

@@ -13,12 +13,14 @@ from ..errors import IncompleteError, InputError
 from .messages import OVER_TOKEN_CAP, PROMPT_CUT, Completion, UnitError
 
 # No tokenizer packs ordinary text so densely: English has about four characters a token.
-_MOST_CHARACTERS_A_TOKEN = 10
-_LONGEST_RETRY_AFTER = 300.0
+_MAX_CHARACTERS_PER_TOKEN = 10
+_MAX_RETRY_AFTER = 300.0
 
 
 class TransientError(Exception):
     """A failure that another attempt may not meet."""
+
+    url = ""
 
     def __init__(self, cause: str, *, overloaded: bool = False, retry_after: float = 0.0) -> None:
         super().__init__(cause)
@@ -41,15 +43,13 @@ def read_response(status: int, headers: Mapping[str, str], raw: bytes, sent: dic
         raise _failure(status, headers, message, sent)
     try:
         body = _loads(raw)
-        if body.get("error") or not body["choices"]:
-            raise _failure(status, headers, error_text(raw), sent)
-        completions = [_completion(choice, sent) for choice in body["choices"][: sent.get("n", 1)]]
-        _add_usage(completions, body, sent)
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        if isinstance(error, InputError):
-            raise
+        if not body.get("error") and body["choices"]:
+            completions = [_completion(choice, sent) for choice in body["choices"][: sent.get("n", 1)]]
+            _add_usage(completions, body, sent)
+            return completions
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise TransientError(f"the response is not a chat completion: {error_text(raw)}") from None
-    return completions
+    raise _failure(status, headers, error_text(raw), sent)
 
 
 def error_text(raw: bytes) -> str:
@@ -83,7 +83,7 @@ def _failure(status: int, headers: Mapping[str, str], message: str, sent: dict[s
         r"roles must alternate"
     ):
         return InputError(f"The model's template takes no system message. Add --fold-system. It said: {message}")
-    if status == 429 or status in (408, 409, 425) or (status >= 500 and not says(_TOO_LONG)) or status == 200:
+    if status in (200, 408, 409, 425, 429) or (status >= 500 and not says(_TOO_LONG)):
         wait = _retry_after(headers.get("Retry-After"))
         return TransientError(f"HTTP {status}: {message}", overloaded=status in (429, 503), retry_after=wait)
     if "max_tokens" in sent and says(r"max_completion_tokens") and says(r"unsupported|not supported|instead"):
@@ -110,7 +110,7 @@ def _retry_after(header: str | None) -> float:
             seconds = (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds()
         except (ValueError, TypeError):
             return 0.0
-    return min(max(0.0, seconds), _LONGEST_RETRY_AFTER)
+    return min(max(0.0, seconds), _MAX_RETRY_AFTER)
 
 
 def _completion(choice: dict[str, Any], sent: dict[str, Any]) -> Completion:
@@ -127,9 +127,7 @@ def _completion(choice: dict[str, Any], sent: dict[str, Any]) -> Completion:
     completion = Completion(content, finish_reason, sent, reasoning or None)
     if (logprobs := choice.get("logprobs")) is not None:
         first = (logprobs.get("content") or [{"top_logprobs": []}])[0]
-        completion.top_logprobs = {}
-        for entry in reversed(first["top_logprobs"]):
-            completion.top_logprobs[entry["token"]] = entry["logprob"]
+        completion.top_logprobs = {entry["token"]: entry["logprob"] for entry in reversed(first["top_logprobs"])}
     return completion
 
 
@@ -147,5 +145,5 @@ def _add_usage(completions: list[Completion], body: dict[str, Any], sent: dict[s
     if cap and (first.completion_tokens or 0) > cap * len(completions):
         first.flags.append(OVER_TOKEN_CAP)
     characters = sum(len(message["content"]) for message in sent["messages"])
-    if first.prompt_tokens and first.prompt_tokens * _MOST_CHARACTERS_A_TOKEN < characters:
+    if first.prompt_tokens and first.prompt_tokens * _MAX_CHARACTERS_PER_TOKEN < characters:
         first.flags.append(PROMPT_CUT)

@@ -5,7 +5,8 @@ import json
 import random
 import socket
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from aiohttp import web
 
 from biasgraph import IncompleteError, InputError, audit, bench, open_run
 from biasgraph.models import client
+from biasgraph.models.server import discover
 from support.cli import cli
 from support.planted import SMALL, SMALL_FLAGS, figures
 from support.server import FakeServer, by_chance, error, tagged
@@ -289,6 +291,28 @@ def test_a_wrong_address_key_or_model_says_which_and_leaves_nothing(server, monk
     for message, ran in attempts.items():
         assert ran.status == 2 and message in ran.err and KEY not in ran.err
     assert not server.requests and not Path("run").exists()
+
+
+@pytest.mark.parametrize(
+    ("status", "faults", "message"), [(503, 4, None), (200, 4, None), (503, 5, "not ready"), (200, 5, "not an OpenAI")]
+)
+def test_the_list_of_models_is_asked_for_five_times(status, faults, message):
+    left = [web.Response(status=status, text="<html>Busy</html>") for _ in range(faults)]
+
+    class Starting(FakeServer):
+        async def _models(self, request):
+            return left.pop() if left else await super()._models(request)
+
+    with Starting() as server, pytest.raises(InputError, match=message) if message else nullcontext():
+        assert asyncio.run(discover(server.url, None, "")).model == "test-model"
+    assert not left
+
+
+def test_a_call_is_tried_once_and_then_as_often_as_retries_says(server, ask):
+    server.reply = lambda asked: error(500, "Boom")
+    with pytest.raises(IncompleteError, match=f"{server.url} failed 3 times in a row: HTTP 500: Boom"):
+        ask(retries=2, concurrency=1)
+    assert max(Counter(asked.body["seed"] for asked in server.requests).values()) == 3
 
 
 def test_no_key_appears_in_a_run_or_a_message(server, monkeypatch):
