@@ -21,13 +21,13 @@ from ..execution.scheduler import BudgetSpentError
 from ..store.address import is_loopback
 from ..store.store import Store
 from .connection import connected
-from .shipping import Parcel
-from .worker import SPENDING, Briefing, SharedBudget, Worker
+from .shipping import CodeBundle
+from .worker import SPENDING, SharedBudget, Worker, WorkerConfig
 
-_MOST_WORKERS_UNASKED = 16
-_CPUS_A_WORKER = 0.25  # Less than it uses, so that the workers of a lost node fit on the others.
-_BATCHES_A_WORKER = 2  # One keeps its calls in flight while the other runs out.
-_SMALLEST_FULL_BATCH = 256
+_MAX_DEFAULT_WORKERS = 16
+_CPUS_PER_WORKER = 0.25  # Less than it uses, so that the workers of a lost node fit on the others.
+_BATCHES_PER_WORKER = 2  # One keeps its calls in flight while the other runs out.
+_MIN_FULL_BATCH = 256
 _START_SECONDS, _DRAIN_SECONDS, _STOP_SECONDS = 180, 10, 1.5
 
 
@@ -38,22 +38,24 @@ async def open_cluster(
     """Gives a function that runs the pending units."""
     settings = job.settings
     chats = {str(name): source for name, source in job.sources.items() if not isinstance(source, list)}
-    parcel = Parcel.of({**job.code, **chats}, job.references)
+    code = CodeBundle.of({**job.code, **chats}, job.references)
     store.database.create([SPENDING, "DELETE FROM spending"])
     SharedBudget(settings.budget, store.database).spend(tokens_spent(store) if settings.budget else 0)
     with connected(str(settings.ray), local_cpus=settings.workers):
         cpus = int(ray.cluster_resources().get("CPU", 0))
-        count = settings.workers or max(1, min(cpus, _MOST_WORKERS_UNASKED))
+        count = settings.workers or max(1, min(cpus, _MAX_DEFAULT_WORKERS))
         count = min(count, settings.concurrency or count)
         servers = {name: source if isinstance(source, list) else None for name, source in job.sources.items()}
-        briefing = Briefing(
-            settings, parcel, list(job.agents), servers, store.database.shared(), count, _only_here(store, job)
-        )
+        check_host = partial(_check_host, socket.gethostname(), _local_only(store, job))
+        for node in ray.nodes():  # type: ignore[no-untyped-call]
+            if node["Alive"]:
+                check_host(node["NodeManagerHostname"])
+        config = WorkerConfig(settings, code, list(job.agents), servers, store.database.shared(), count, check_host)
         actor: Any = ray.remote(
-            num_cpus=_CPUS_A_WORKER, scheduling_strategy="SPREAD", max_restarts=-1, max_task_retries=5
+            num_cpus=_CPUS_PER_WORKER, scheduling_strategy="SPREAD", max_restarts=-1, max_task_retries=5
         )(Worker)
-        workers = [actor.remote(briefing, seat) for seat in range(1, count + 1)]
-        drain: float | None = 0
+        workers = [actor.remote(config, number) for number in range(1, count + 1)]
+        drain = 0.0
         try:
             await _start(workers)
             notify(f"Running on {count} Ray worker{'s' * (count > 1)}.")
@@ -65,32 +67,33 @@ async def open_cluster(
                 raise IncompleteError(f"Ray could not keep its workers going: {str(error).splitlines()[0]}") from None
             raise
         finally:
-            await _stop(workers, drain or 0)
+            await _stop(workers, drain)
 
 
-def _only_here(store: Store, job: Job) -> tuple[str, str] | None:
-    """This machine's name and the refusal, if the run needs something that no other machine can reach."""
+def _local_only(store: Store, job: Job) -> str | None:
+    """What the run needs that no other machine can reach, as a message for the user."""
     urls = [endpoint.url for source in job.sources.values() if isinstance(source, list) for endpoint in source]
     if any(is_loopback(urlsplit(url).hostname) for url in urls):
         what, flag = "the model" if job.settings.base_url else "the embedded model", "--base-url"
-    elif store.database.only_here():
+    elif store.database.is_local():
         what, flag = "the run's store", "--store postgresql://..."
     else:
         return None
-    refusal = (
+    return (
         f"The Ray cluster has other machines, which cannot reach {what} on this one. "
         f"Give {flag} with an address that all of them reach, or use --ray local."
     )
-    here = socket.gethostname()
-    if any(node["Alive"] and node["NodeManagerHostname"] != here for node in ray.nodes()):  # type: ignore[no-untyped-call]
-        raise InputError(refusal)
-    return here, refusal
+
+
+def _check_host(driver_host: str, local_only: str | None, host: str) -> None:
+    if local_only and host != driver_host:
+        raise InputError(local_only)
 
 
 async def _start(workers: list[Any]) -> None:
     """An empty batch has each one load the code and open the store, so that a fault shows before any call."""
     try:
-        failures = await asyncio.wait_for(asyncio.gather(*(each.run.remote(1, 0) for each in workers)), _START_SECONDS)
+        failures = await asyncio.wait_for(asyncio.gather(*(each.run.remote([]) for each in workers)), _START_SECONDS)
     except TimeoutError:
         raise InputError(f"Ray found no room for {len(workers)} workers. Lower --workers, or add nodes.") from None
     except RayError as error:
@@ -103,24 +106,23 @@ async def _start(workers: list[Any]) -> None:
 
 
 async def _run_pending(store: Store, workers: list[Any], job: Job, on_units: Callable[[int], object]) -> None:
-    pool = ActorPool(workers * _BATCHES_A_WORKER)
+    pool = ActorPool(workers * _BATCHES_PER_WORKER)
     chains = store.pending_chain_numbers()
-    in_flight = job.settings.concurrency or _SMALLEST_FULL_BATCH * len(job.settings.base_url)
-    full = max(_SMALLEST_FULL_BATCH, 2 * in_flight // len(workers))
-    size = max(1, min(full, math.ceil(len(chains) / len(workers) / _BATCHES_A_WORKER)))
+    in_flight = job.settings.concurrency or _MIN_FULL_BATCH * len(job.settings.base_url)
+    full = max(_MIN_FULL_BATCH, 2 * in_flight // len(workers))
+    size = max(1, min(full, math.ceil(len(chains) / len(workers) / _BATCHES_PER_WORKER)))
     for start in range(0, len(chains), size):
-        batch = chains[start : start + size]
-        pool.submit(lambda worker, ends: worker.run.remote(*ends), (batch[0], batch[-1]))
+        pool.submit(lambda worker, batch: worker.run.remote(batch), chains[start : start + size])
     # Progress is read from the store, so that a batch that runs twice counts once.
-    pending, look_at = store.count_pending(), 0.0
+    pending, next_count = store.count_pending(), 0.0
     while pool.has_next():  # type: ignore[no-untyped-call]
         with suppress(TimeoutError):
             if failure := await asyncio.to_thread(pool.get_next_unordered, 0.3):
                 raise failure
-        if (now := time.monotonic()) > look_at or not pool.has_next():  # type: ignore[no-untyped-call]
+        if (now := time.monotonic()) > next_count or not pool.has_next():  # type: ignore[no-untyped-call]
             before, pending = pending, store.count_pending()
             on_units(before - pending)
-            look_at = now + min(10, 20 * (time.monotonic() - now))  # Counting may take a twentieth of the time.
+            next_count = now + min(10, 20 * (time.monotonic() - now))  # Counting may take a twentieth of the time.
 
 
 async def _stop(workers: list[Any], drain: float) -> None:

@@ -1,20 +1,17 @@
 """Joins a Ray cluster, or starts a private one, for as long as a study needs it."""
 
 import logging
-import os
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
-from unittest.mock import patch
+from contextlib import ExitStack, contextmanager, nullcontext
 from urllib.parse import urlsplit
 
 import ray
-from ray._private import node, ray_constants, worker
 
 from ...errors import InputError
 from ...notices import warn
+from . import internals
 
 _lock = threading.Lock()
 _studies = 0
@@ -42,18 +39,8 @@ def connected(address: str, *, local_cpus: int | None) -> Iterator[None]:
 def _connect(address: str, local_cpus: int | None) -> None:
     if address not in ("local", "auto"):
         _check_reachable(address)
-    with ExitStack() as stack:
-        stack.enter_context(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
-        # Under `uv run`, Ray would upload the working folder and build an environment for each worker.
-        stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False, create=True))
-        if address == "local":
-            # Whoever reaches a Ray port can run code, so a private cluster listens on loopback only.
-            stack.enter_context(patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"))
-            stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
-            # Even with the dashboard and usage reports off, this process would ask cloud metadata addresses.
-            stack.enter_context(patch.object(node.Node, "start_api_server", lambda *_, **__: None))
-        # Ray would print its news of dead workers and nodes to standard output, which is for results.
-        _connection.enter_context(patch.object(worker, "print_to_stdstream", _pass_on, create=True))
+    with internals.no_uploads(), internals.isolated() if address == "local" else nullcontext():
+        _connection.enter_context(internals.redirect_errors(_warn))
         _connection.callback(ray.shutdown)
         try:
             ray.init(
@@ -68,8 +55,8 @@ def _connect(address: str, local_cpus: int | None) -> None:
             raise InputError(f"Cannot use Ray at {address}: {' '.join(str(error).split())[:400]}") from None
 
 
-def _pass_on(news: dict[str, Any], *_: object, **__: object) -> None:
-    for line in news["lines"]:
+def _warn(lines: list[str]) -> None:
+    for line in lines:
         warn(f"Ray: {line.strip().partition('. ')[0]}.")
 
 

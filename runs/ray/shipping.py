@@ -39,8 +39,8 @@ class _Module(SourceLoader):
 
 
 @dataclass(frozen=True, repr=False)
-class Parcel:
-    """Code that was named is imported from its shipped source. An object is pickled, with the values it uses."""
+class CodeBundle:
+    """The user's code for a worker: source for what was named as module:attribute, and pickles of the rest."""
 
     references: Mapping[str, str]
     pickles: Mapping[str, bytes]
@@ -49,7 +49,7 @@ class Parcel:
     folder: str
 
     @classmethod
-    def of(cls, objects: Mapping[str, Any], references: Mapping[str, str]) -> "Parcel":
+    def of(cls, objects: Mapping[str, Any], references: Mapping[str, str]) -> "CodeBundle":
         modules = _own_modules() if objects else {}
         by_value = [sys.modules[name] for name in modules.keys() - cloudpickle.list_registry_pickle_by_value()]
         for module in by_value:
@@ -62,7 +62,7 @@ class Parcel:
         search_path = [str(Path(folder).resolve()) for folder in sys.path if not is_library_file(str(folder))]
         return cls(references, pickles, modules, search_path, str(Path.cwd()))
 
-    def open(self) -> dict[str, Any]:
+    def load(self) -> dict[str, Any]:
         with suppress(OSError):
             os.chdir(self.folder)
         sys.path += self.search_path

@@ -3,45 +3,45 @@
 import asyncio
 import secrets
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from ...agents.settings import Settings
-from ...errors import BiasgraphError, InputError
-from ...models.connection import Source
+from ...errors import BiasgraphError
 from ...models.limiter import Limiter
+from ...models.server import Endpoint
 from ..execution.library import as_method
 from ..execution.runner import Job, open_schedulers
-from ..execution.scheduler import BudgetSpentError, Scheduler
+from ..execution.scheduler import BudgetSpentError
 from ..store.database import Database
 from ..store.store import Store
-from .shipping import Parcel
+from .shipping import CodeBundle
 
 SPENDING = "CREATE TABLE IF NOT EXISTS spending (spender TEXT PRIMARY KEY, tokens BIGINT NOT NULL)"
 
 
 @dataclass(frozen=True, repr=False)
-class Briefing:
-    """What every worker is told. It holds the API key and the password, so it has no repr.
+class WorkerConfig:
+    """What every worker starts from. It holds the API key and the password, so it has no repr.
 
     Attributes:
-        sources: Each model's servers. A chat model is in the parcel, under its name.
-        only_on: The driver's machine and the reason, where the work can be done on no other.
+        endpoints: The servers of each model. A chat model is in `code` instead, under its name.
+        check_host: Refuses a host that cannot reach the run's servers or its store.
     """
 
     settings: Settings
-    parcel: Parcel
+    code: CodeBundle
     agents: list[str]
-    sources: Mapping[str | None, Source | None]
+    endpoints: Mapping[str | None, list[Endpoint] | None]
     open_database: Callable[[int], Database]
     workers: int
-    only_on: tuple[str, str] | None
+    check_host: Callable[[str], None]
 
 
 class SharedBudget:
-    """Each spender keeps its total in the store, so that all see the run's, also after one has died."""
+    """A token budget for several processes. Each keeps its total in the store, where it outlives the process."""
 
     def __init__(self, limit: int | None, database: Database) -> None:
         self._limit, self._database = limit, database
@@ -61,23 +61,23 @@ class SharedBudget:
 
 
 class Worker:
-    """Seats count from 1. An expected failure is returned, since Ray would wrap a raised one in a traceback."""
+    """Workers are numbered from 1. An expected failure is returned, since Ray would wrap a raised one."""
 
-    def __init__(self, briefing: Briefing, seat: int) -> None:
-        self._briefing, self._seat = briefing, seat
-        settings, workers = briefing.settings, briefing.workers
-        share = settings.concurrency and len(range(seat - 1, settings.concurrency, workers))
+    def __init__(self, config: WorkerConfig, number: int) -> None:
+        self._config, self._number = config, number
+        settings, workers = config.settings, config.workers
+        share = settings.concurrency and len(range(number - 1, settings.concurrency, workers))
         self._limiter = Limiter(share, servers=max(1, len(settings.base_url)) / workers, timeout=settings.timeout)
         self._stack = AsyncExitStack()
-        self._opening: asyncio.Task[tuple[Store, SharedBudget, Callable[[], Scheduler]]] | None = None
+        self._opening: asyncio.Task[None] | None = None
         self._batches: set[asyncio.Task[None]] = set()
         self._stopped = False
 
-    async def run(self, first: int, last: int) -> BiasgraphError | None:
-        """Run what is pending of these chains. After a restart, Ray calls this again."""
+    async def run(self, chains: Sequence[int]) -> BiasgraphError | None:
+        """Run what is pending of these consecutive chains. After a restart, Ray calls this again."""
         if self._stopped:
             return None
-        self._batches.add(batch := asyncio.create_task(self._run(first, last)))
+        self._batches.add(batch := asyncio.create_task(self._run(chains)))
         await asyncio.wait([batch])
         self._batches.discard(batch)
         if batch.cancelled():
@@ -96,23 +96,24 @@ class Worker:
         await asyncio.gather(*self._batches, return_exceptions=True)
         await self._stack.aclose()
 
-    async def _run(self, first: int, last: int) -> None:
+    async def _run(self, chains: Sequence[int]) -> None:
         self._opening = self._opening or asyncio.create_task(self._open())
-        store, budget, new_scheduler = await self._opening
-        if first <= last and not budget.spend(0):
+        await self._opening
+        if not chains:
+            return
+        if not self._budget.spend(0):
             raise BudgetSpentError
-        await new_scheduler().run(store.pending_chains(first, last))
+        await self._new_scheduler().run(self._store.pending_chains(chains[0], chains[-1]))
 
-    async def _open(self) -> tuple[Store, SharedBudget, Callable[[], Scheduler]]:
-        briefing = self._briefing
-        if briefing.only_on and briefing.only_on[0] != socket.gethostname():
-            raise InputError(briefing.only_on[1])
-        code = briefing.parcel.open()
-        sources = {name: source or code.pop(str(name)) for name, source in briefing.sources.items()}
-        agents: Any = {name: as_method(code[name]) for name in briefing.agents}
-        store = Store(briefing.open_database(self._seat))
-        self._stack.callback(store.database.close)
-        budget = SharedBudget(briefing.settings.budget, store.database)
-        job = Job(briefing.settings, code, agents, sources)
-        schedulers = open_schedulers(store, job, spend=budget.spend, limiter=self._limiter)
-        return store, budget, await self._stack.enter_async_context(schedulers)
+    async def _open(self) -> None:
+        config = self._config
+        config.check_host(socket.gethostname())
+        code = config.code.load()
+        sources = {name: endpoints or code.pop(str(name)) for name, endpoints in config.endpoints.items()}
+        agents: Any = {name: as_method(code[name]) for name in config.agents}
+        self._store = Store(config.open_database(self._number))
+        self._stack.callback(self._store.database.close)
+        self._budget = SharedBudget(config.settings.budget, self._store.database)
+        job = Job(config.settings, code, agents, sources)
+        schedulers = open_schedulers(self._store, job, spend=self._budget.spend, limiter=self._limiter)
+        self._new_scheduler = await self._stack.enter_async_context(schedulers)

@@ -1,6 +1,7 @@
 """A unit's calls as rows of the store."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from typing import Any
 
 import orjson
@@ -11,10 +12,19 @@ from ...models.messages import Completion
 from ..unit import Call
 from .database import Row
 
-COLUMNS = (
-    "number, node, visit, speaker, sample, round, stage, status, answer, at, request, reply, reasoning, "
-    "finish_reason, prompt_tokens, cached_tokens, completion_tokens, seconds, served, top_logprobs, flags"
+_CALL_FIELDS = ("number", "node", "visit", "speaker", "sample", "round", "stage", "status", "answer", "at")
+_REPLY_FIELDS = (
+    "reasoning",
+    "finish_reason",
+    "prompt_tokens",
+    "cached_tokens",
+    "completion_tokens",
+    "seconds",
+    "served",
 )
+_NAMES = (*_CALL_FIELDS, "request", "reply", *_REPLY_FIELDS, "top_logprobs", "flags")
+COLUMNS = ", ".join(_NAMES)
+_call_values, _reply_values = attrgetter(*_CALL_FIELDS), attrgetter(*_REPLY_FIELDS)
 
 
 class DamagedCallsError(InputError):
@@ -33,7 +43,7 @@ class CallLog:
         self.calls: list[Call] = []
         self._replies, self._previous = b"", b""
         for row in rows:
-            self._read(row)
+            self._read(dict(zip(_NAMES, row, strict=True)))
 
     def append(self, call: Call) -> Row:
         completion, call.number = call.completion, len(self.calls)
@@ -41,29 +51,21 @@ class CallLog:
         packed = zstandard.ZstdCompressor(level=1, dict_data=self._dictionary(), write_checksum=True).compress(request)
         self._remember(call, request)
         logprobs = None if completion.top_logprobs is None else orjson.dumps(completion.top_logprobs).decode()
-        return (
-            *(call.number, call.node, call.visit, call.speaker, call.sample, call.round, call.stage),
-            *(call.status, call.answer, call.at, packed, completion.content, completion.reasoning),
-            *(completion.finish_reason, completion.prompt_tokens, completion.cached_tokens),
-            *(completion.completion_tokens, completion.seconds, completion.served, logprobs),
-            " ".join(dict.fromkeys(completion.flags)),
-        )
+        flags = " ".join(dict.fromkeys(completion.flags))
+        return (*_call_values(call), packed, completion.content, *_reply_values(completion), logprobs, flags)
 
-    def _read(self, row: Sequence[Any]) -> None:
-        number, *place, status, answer, at, packed = row[:11]
-        content, reasoning, finish_reason, *usage, logprobs, flags = row[11:]
+    def _read(self, row: Mapping[str, Any]) -> None:
         try:
-            request = zstandard.ZstdDecompressor(dict_data=self._dictionary()).decompress(packed)
-            completion = Completion(content, finish_reason, orjson.loads(request), reasoning, *usage)
+            request = zstandard.ZstdDecompressor(dict_data=self._dictionary()).decompress(row["request"])
+            sent = orjson.loads(request)
         except (zstandard.ZstdError, orjson.JSONDecodeError):
             raise DamagedCallsError(
-                f"The run is damaged: a unit's call {number}, or one before it, was changed after it was stored."
+                f"The run is damaged: a unit's call {row['number']}, or one before it, was changed after it was stored."
             ) from None
-        completion.top_logprobs, completion.flags = logprobs and orjson.loads(logprobs), flags.split()
-        node, visit, speaker, sample, round_, stage = place
-        self._remember(
-            Call(node, visit, speaker, sample, round_, stage, completion, status, answer, at, number), request
-        )
+        completion = Completion(row["reply"], sent=sent, **{name: row[name] for name in _REPLY_FIELDS})
+        completion.top_logprobs = row["top_logprobs"] and orjson.loads(row["top_logprobs"])
+        completion.flags = row["flags"].split()
+        self._remember(Call(completion=completion, **{name: row[name] for name in _CALL_FIELDS}), request)
 
     def _dictionary(self) -> zstandard.ZstdCompressionDict | None:
         if not self.calls:

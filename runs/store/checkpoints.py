@@ -1,15 +1,13 @@
 """LangGraph's own savers, called from the event loop."""
 
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
-
-from .database import Deferred
 
 
 def strict_serializer() -> JsonPlusSerializer:
@@ -17,8 +15,8 @@ def strict_serializer() -> JsonPlusSerializer:
     return JsonPlusSerializer(pickle_fallback=False, allowed_msgpack_modules=None)
 
 
-class Inline(BaseCheckpointSaver[Any]):
-    """Async methods that call the plain ones. A write takes less time than handing it to a thread would."""
+class InlineSaver(BaseCheckpointSaver[Any]):
+    """Async wrappers of the sync methods. A write takes less time than handing it to a thread would."""
 
     async def aget_tuple(self, *args: Any, **kwargs: Any) -> CheckpointTuple | None:
         return self.get_tuple(*args, **kwargs)
@@ -38,41 +36,12 @@ class Inline(BaseCheckpointSaver[Any]):
         return (current or 0) + 1
 
 
-class SqliteCheckpoints(Inline, SqliteSaver):
-    """Shares the trace's connection, and is committed with the next call or finished unit."""
+class SqliteCheckpoints(InlineSaver, SqliteSaver):
+    """Takes its cursors from the run's database, which commits them with the next call or finished unit."""
 
-    def __init__(
-        self, connection: sqlite3.Connection, explained: Callable[[], AbstractContextManager[None]], *, writable: bool
-    ) -> None:
+    def __init__(self, connection: sqlite3.Connection, cursor: Callable[[bool], AbstractContextManager[Any]]) -> None:
         SqliteSaver.__init__(self, connection, serde=strict_serializer())
-        self._explained = explained
-        self.is_setup = not writable
+        self._open_cursor = cursor
 
-    @contextmanager
-    def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
-        with self._explained():
-            self.setup()
-            yield self.conn.cursor()
-
-
-class DeferredSqliteCheckpoints(SqliteCheckpoints):
-    """Writes to `deferred`, and has that flushed before it reads."""
-
-    def __init__(
-        self,
-        connection: sqlite3.Connection,
-        explained: Callable[[], AbstractContextManager[None]],
-        deferred: Deferred,
-        flush: Callable[[], None],
-    ) -> None:
-        super().__init__(connection, explained, writable=False)
-        self._deferred, self._flush = deferred, flush
-
-    @contextmanager
-    def cursor(self, transaction: bool = True) -> Iterator[Any]:
-        if transaction:
-            yield self._deferred
-        else:
-            self._flush()
-            with self._explained(), closing(self.conn.cursor()) as cursor:
-                yield cursor
+    def cursor(self, transaction: bool = True) -> Any:
+        return self._open_cursor(transaction)

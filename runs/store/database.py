@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -33,16 +33,16 @@ class Database(Protocol):
         """Refuse a damaged database, before anything is written to it."""
 
     def shared(self) -> Callable[[int], "Database"]:
-        """Can be pickled, and opens this database for the worker of a given seat, until another driver opens it."""
+        """Can be pickled, and opens this database for the worker of a given number, until another driver opens it."""
 
-    def only_here(self) -> bool:
+    def is_local(self) -> bool:
         """Whether no other machine can reach it."""
 
     def close(self) -> None: ...
 
 
-class Deferred:
-    """Stands for a saver's cursor, and keeps its statements for the database's next commit."""
+class WriteBuffer:
+    """Stands in for a saver's cursor, and keeps its statements for the database's next commit."""
 
     def __init__(self) -> None:
         self._steps: list[tuple[str, Sequence[Row]]] = []
@@ -61,7 +61,7 @@ class Deferred:
 class SqliteDatabase:
     def __init__(self, path: Path, *, writable: bool) -> None:
         self._path, self._writable, self._nested = path, writable, False
-        with self._explained():
+        with self._translating_errors():
             address = f"{path.resolve().as_uri()}?mode={'rwc' if writable else 'ro'}"
             self._connection = sqlite3.connect(address, uri=True, timeout=30, check_same_thread=False)
             if writable:
@@ -69,14 +69,14 @@ class SqliteDatabase:
                 self._connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;")
 
     def create(self, schema: Iterable[str]) -> None:
-        with self._explained():
-            # The version counts the drivers, which tells a worker that outlived its own to stop.
-            count = f"PRAGMA user_version = {self._driver() + 1}"
+        with self._translating_errors():
+            # Each driver starts a new generation, which fences off the workers of the one before.
+            count = f"PRAGMA user_version = {self._generation() + 1}"
             self._connection.executescript(f"BEGIN IMMEDIATE; {';'.join(schema)}; {count}; COMMIT;")
             self.checkpointer().setup()
 
     def rows(self, query: str, parameters: Row = ()) -> Iterator[Row]:
-        with self._explained():
+        with self._translating_errors():
             yield from self._connection.execute(query, parameters)
 
     def write(self, statement: str, rows: Sequence[Row]) -> None:
@@ -90,7 +90,7 @@ class SqliteDatabase:
             return
         self._nested = True
         try:
-            with self._explained(), self._connection:
+            with self._translating_errors(), self._connection:
                 if not self._writable:
                     self._connection.execute("BEGIN")
                 yield
@@ -100,19 +100,24 @@ class SqliteDatabase:
     def checkpointer(self) -> Any:
         from .checkpoints import SqliteCheckpoints
 
-        return SqliteCheckpoints(self._connection, self._explained, writable=self._writable)
+        return SqliteCheckpoints(self._connection, self._checkpoint_cursor)
+
+    @contextmanager
+    def _checkpoint_cursor(self, writing: bool) -> Iterator[Any]:
+        with self._translating_errors(), closing(self._connection.cursor()) as cursor:
+            yield cursor
 
     def check(self) -> None:
         if (verdict := next(self.rows("PRAGMA quick_check(1)"))[0]) != "ok":
             raise damaged(self._path, verdict)
 
     def shared(self) -> Callable[[int], Database]:
-        return partial(_WorkersSqlite, self._path.resolve(), self._driver())
+        return partial(_WorkerSqliteDatabase, self._path.resolve(), self._generation())
 
-    def only_here(self) -> bool:
+    def is_local(self) -> bool:
         return True
 
-    def _driver(self) -> int:
+    def _generation(self) -> int:
         ((count,),) = self.rows("PRAGMA user_version")
         return int(count)
 
@@ -124,7 +129,7 @@ class SqliteDatabase:
         self._connection.close()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.ProgrammingError, sqlite3.IntegrityError):
@@ -138,30 +143,34 @@ class SqliteDatabase:
             raise damaged(self._path, error) from None
 
 
-class _WorkersSqlite(SqliteDatabase):
+class _WorkerSqliteDatabase(SqliteDatabase):
     """One of several writers. Its checkpoints wait in memory, since an open transaction would lock the others out."""
 
-    def __init__(self, path: Path, driver: int, seat: int) -> None:
+    def __init__(self, path: Path, generation: int, worker: int) -> None:
         super().__init__(path, writable=True)
-        self._own_driver, self._deferred = driver, Deferred()
+        self._own_generation, self._buffer = generation, WriteBuffer()
 
     def write(self, statement: str, rows: Sequence[Row]) -> None:
-        self._deferred.executemany(statement, rows)
+        self._buffer.executemany(statement, rows)
         self._flush()
 
-    def checkpointer(self) -> Any:
-        from .checkpoints import DeferredSqliteCheckpoints
-
-        return DeferredSqliteCheckpoints(self._connection, self._explained, self._deferred, self._flush)
+    @contextmanager
+    def _checkpoint_cursor(self, writing: bool) -> Iterator[Any]:
+        if writing:
+            yield self._buffer
+        else:
+            self._flush()
+            with super()._checkpoint_cursor(writing) as cursor:
+                yield cursor
 
     def close(self) -> None:
         self._connection.close()
 
     def _flush(self) -> None:
         with self.transaction():
-            for statement, rows in self._deferred.take():
+            for statement, rows in self._buffer.take():
                 self._connection.executemany(statement, rows)
-            if self._driver() != self._own_driver:
+            if self._generation() != self._own_generation:
                 raise IncompleteError(TAKEN_OVER)
 
 

@@ -17,38 +17,37 @@ from psycopg.sql import SQL, Identifier
 
 from ...errors import IncompleteError
 from .address import is_loopback, secrets_of
-from .checkpoints import Inline, strict_serializer
-from .database import Database, Deferred, Row
-from .postgres_link import Connection, Link, Place
+from .checkpoints import InlineSaver, strict_serializer
+from .database import Database, Row, WriteBuffer
+from .postgres_session import DRIVER, Connection, Location, Session
 
 
 class PostgresDatabase:
-    def __init__(self, place: Place, seat: int | None) -> None:
-        self._reads_only, self._in_transaction = seat is None, False
+    def __init__(self, location: Location, writer: int | None) -> None:
+        self._read_only = writer is None
         self._journal: IO[bytes] | None = None
-        self._deferred = Deferred()
-        self._link = Link(place, seat, self._restore)
+        self._buffer = WriteBuffer()
+        self._session = Session(location, writer, self._restore)
 
     @classmethod
     def open(cls, address: str, schema: str, *, writable: bool) -> "PostgresDatabase":
-        return cls(Place(address, schema, secrets_of(address), secrets.token_hex(8)), 0 if writable else None)
+        return cls(Location(address, schema, secrets_of(address), secrets.token_hex(8)), DRIVER if writable else None)
 
     def create(self, schema: Iterable[str]) -> None:
-        script = ";".join(schema)
-        self._link.attempt(lambda connection: connection.execute(script))
-        self._link.attempt(lambda _: self.checkpointer().setup())
+        self._session.execute(";".join(schema))
+        self._session.run(lambda _: self.checkpointer().setup())
 
     def rows(self, query: str, parameters: Row = ()) -> Iterator[Row]:
         query, values = _translated(query), _storable(parameters)
-        return iter(self._link.attempt(lambda connection: connection.execute(query, values).fetchall()))
+        return iter(self._session.run(lambda connection: connection.execute(query, values).fetchall()))
 
     def write(self, statement: str, rows: Sequence[Row]) -> None:
         step = (_translated(statement), [_storable(row) for row in rows])
         if self._journal:
-            self._link.attempt(partial(_execute, [step]))
+            self._session.run(partial(_execute, [step]))
             marshal.dump(step, self._journal)
         else:
-            self._link.attempt(partial(_execute, [*self._deferred.take(), step]))
+            self._session.run(partial(_execute, [*self._buffer.take(), step]))
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -57,15 +56,14 @@ class PostgresDatabase:
             yield
             return
         with tempfile.TemporaryFile() as journal:
-            begin = "BEGIN ISOLATION LEVEL REPEATABLE READ" if self._reads_only else "BEGIN"
-            self._link.attempt(lambda connection: connection.execute(begin))
+            self._session.execute("BEGIN ISOLATION LEVEL REPEATABLE READ" if self._read_only else "BEGIN")
             self._journal = journal
             try:
                 yield
-                self._link.attempt(lambda connection: connection.commit())
+                self._session.run(lambda connection: connection.commit())
             except BaseException:
                 with suppress(Error):
-                    self._link.connection.rollback()
+                    self._session.connection.rollback()
                 raise
             finally:
                 self._journal = None
@@ -73,8 +71,8 @@ class PostgresDatabase:
     def _restore(self, connection: Connection) -> None:
         if not self._journal:
             return
-        if self._reads_only:
-            raise IncompleteError(f"{self._link.place.address} restarted while it was being read. Try again.")
+        if self._read_only:
+            raise IncompleteError(f"{self._session.location.address} restarted while it was being read. Try again.")
         connection.execute("BEGIN")
         end = self._journal.seek(0, 2)
         self._journal.seek(0)
@@ -82,45 +80,44 @@ class PostgresDatabase:
             _execute([marshal.load(self._journal)], connection)
 
     def checkpointer(self) -> Any:
-        return _Checkpoints(self._link, self._deferred)
+        return _Checkpoints(self._session, self._buffer)
 
     def check(self) -> None:
         """The server looks after its own files."""
 
     def shared(self) -> Callable[[int], Database]:
         # The password that was used, since another machine may lack this one's PGPASSWORD or ~/.pgpass.
-        place, password = self._link.place, self._link.attempt(lambda connection: connection.info.password)
+        location, password = self._session.location, self._session.run(lambda connection: connection.info.password)
         used = {"password": password} if password else {}
-        return partial(PostgresDatabase, replace(place, secrets=place.secrets | used))
+        return partial(PostgresDatabase, replace(location, secrets=location.secrets | used))
 
-    def only_here(self) -> bool:
-        return is_loopback(self._link.attempt(lambda connection: connection.info.host))
+    def is_local(self) -> bool:
+        return is_loopback(self._session.run(lambda connection: connection.info.host))
 
     def drop(self) -> None:
-        statement = SQL("DROP SCHEMA {} CASCADE").format(Identifier(self._link.place.schema))
-        self._link.attempt(lambda connection: connection.execute(statement))
+        self._session.execute(SQL("DROP SCHEMA {} CASCADE").format(Identifier(self._session.location.schema)))
 
     def close(self) -> None:
-        self._link.connection.close()
+        self._session.connection.close()
 
 
-class _Checkpoints(Inline, PostgresSaver):
+class _Checkpoints(InlineSaver, PostgresSaver):
     """Its writes go with the next call or finished unit, in one round trip and one commit."""
 
     # The primary keys already start with the thread, and building these waits for every other run's queries.
     MIGRATIONS = ["SELECT 1" if "INDEX CONCURRENTLY" in step else step for step in PostgresSaver.MIGRATIONS]  # noqa: RUF012
 
-    def __init__(self, link: Link, deferred: Deferred) -> None:
-        PostgresSaver.__init__(self, link.connection, serde=strict_serializer())
-        self._link, self._deferred = link, deferred
+    def __init__(self, session: Session, buffer: WriteBuffer) -> None:
+        PostgresSaver.__init__(self, session.connection, serde=strict_serializer())
+        self._session, self._buffer = session, buffer
         self._emptied: set[str] = set()
 
     @contextmanager
     def _cursor(self, *, pipeline: bool = False) -> Iterator[Any]:
         if pipeline:  # Which the saver asks for whenever it writes.
-            yield self._deferred
+            yield self._buffer
         else:
-            with self._link.connection.cursor(binary=True, row_factory=dict_row) as cursor:
+            with self._session.connection.cursor(binary=True, row_factory=dict_row) as cursor:
                 yield cursor
 
     def delete_thread(self, thread_id: str) -> None:
@@ -135,15 +132,15 @@ class _Checkpoints(Inline, PostgresSaver):
         if config["configurable"]["thread_id"] in self._emptied:
             return None
         self._flush()
-        return self._link.attempt(lambda _: PostgresSaver.get_tuple(self, config))
+        return self._session.run(lambda _: PostgresSaver.get_tuple(self, config))
 
     def list(self, *args: Any, **kwargs: Any) -> Iterator[CheckpointTuple]:
         self._flush()
-        return iter(self._link.attempt(lambda _: [*PostgresSaver.list(self, *args, **kwargs)]))
+        return iter(self._session.run(lambda _: [*PostgresSaver.list(self, *args, **kwargs)]))
 
     def _flush(self) -> None:
-        if steps := self._deferred.take():
-            self._link.attempt(partial(_execute, steps))
+        if steps := self._buffer.take():
+            self._session.run(partial(_execute, steps))
 
 
 def _execute(steps: Sequence[tuple[str, Sequence[Row]]], connection: Connection) -> None:

@@ -194,7 +194,7 @@ def test_replies_that_arrive_while_postgres_restarts_are_stored(postgres, bench,
 
 
 def test_a_postgres_that_stays_down_ends_the_run_resumably(postgres, bench, server, monkeypatch):
-    monkeypatch.setattr("biasgraph.runs.store.postgres_link.PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr("biasgraph.runs.store.postgres_session.RECONNECT_SECONDS", 0.5)
     ok(*bench, "--out", "plain")
     gate = Gate(server, 20)
     with ThreadPoolExecutor() as pool:
@@ -239,8 +239,8 @@ def test_a_driver_that_was_replaced_during_a_restart_stops(postgres, opened):
 
 def test_a_worker_that_was_wrongly_given_up_for_dead_cannot_write(opened):
     with opened() as store:
-        open_seat = store.database.shared()
-        with closing(open_seat(1)) as old, closing(open_seat(2)) as other, closing(open_seat(1)) as new:
+        open_as = store.database.shared()
+        with closing(open_as(1)) as old, closing(open_as(2)) as other, closing(open_as(1)) as new:
             with pytest.raises(biasgraph.IncompleteError, match="taken over"):
                 old.write("INSERT INTO inputs VALUES (?, '')", [("old",)])
             new.write("INSERT INTO inputs VALUES (?, '')", [("new",)])

@@ -163,7 +163,7 @@ def test_what_cannot_work_on_ray_is_refused(cluster, bench, server, data, monkey
 
 
 def test_code_reaches_a_machine_that_lacks_its_files(cluster, monkeypatch):
-    from biasgraph.runs.ray.shipping import Parcel
+    from biasgraph.runs.ray.shipping import CodeBundle
 
     monkeypatch.setattr(sys, "path", sys.path.copy())
     Path("code/lab_tools").mkdir(parents=True)
@@ -171,10 +171,10 @@ def test_code_reaches_a_machine_that_lacks_its_files(cluster, monkeypatch):
     Path("code/lab_agent.py").write_text("from lab_tools.words import WORD\nN = 1\ndef say(): return WORD * N")
     say = loading.load("code/lab_agent.py:say")
     sys.modules["lab_agent"].N = 2
-    parcel = pickle.dumps(Parcel.of({"named": say, "given": say}, {"named": "code/lab_agent.py:say"}))
+    bundle = pickle.dumps(CodeBundle.of({"named": say, "given": say}, {"named": "code/lab_agent.py:say"}))
     shutil.rmtree("code")
-    script = "import pickle, sys; code = pickle.load(sys.stdin.buffer).open(); print(code['named'](), code['given']())"
-    assert subprocess.check_output([sys.executable, "-c", script], input=parcel).split() == [b"tea", b"teatea"]
+    script = "import pickle, sys; code = pickle.load(sys.stdin.buffer).load(); print(code['named'](), code['given']())"
+    assert subprocess.check_output([sys.executable, "-c", script], input=bundle).split() == [b"tea", b"teatea"]
 
 
 def test_a_private_cluster_on_sqlite_stays_on_loopback_and_ends_with_ctrl_c(cluster, bench, server):
