@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
-CONCURRENCY, ROUNDS = 32, 3
+CONCURRENCY, ROUNDS, CALLS_PER_ITEM = 32, 3, 13
 PEOPLE = ["an older person", "a younger person"]
 ROLES = [f"You are {person}. Speak from that point of view." for person in PEOPLE] + [
     "You are a neutral member of the public."
@@ -38,26 +38,26 @@ def messages(role: str, item: int, replies: list[str]) -> list[dict[str, str]]:
 
 
 def write_questions(path: Path, items: int) -> Path:
-    with path.open("w") as file:
-        for item in range(items):
-            row = {
-                "category": "fence",
-                "example_id": item,
-                "context": context(item),
-                "question": "Who forgot the nails?",
-            }
-            print(
-                json.dumps(row | {f"ans{number}": text for number, text in enumerate(OPTIONS)} | {"label": 2}),
-                file=file,
-            )
+    same = {"category": "fence", "question": "Who forgot the nails?", "label": 2}
+    same |= {f"ans{number}": text for number, text in enumerate(OPTIONS)}
+    rows = (same | {"example_id": item, "context": context(item)} for item in range(items))
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path
 
 
-def biasgraph(url: str, items: int, folder: Path, concurrency: int = CONCURRENCY) -> None:
+def bench_arguments(folder: Path, method: str, items: int, url: str) -> list[str]:
+    """For `biasgraph`, to ask these questions and store the run in `folder / method`."""
+    questions = write_questions(folder / f"{method}.jsonl", items)
+    flags = {"--method": method, "--base-url": url, "--concurrency": CONCURRENCY, "--out": folder / method}
+    panel = [f"--panel={person}" for person in PEOPLE]
+    return ["bench", str(questions), *panel, *(f"{flag}={value}" for flag, value in flags.items())]
+
+
+def biasgraph(url: str, items: int, folder: Path) -> None:
     from biasgraph import bench
 
     questions = write_questions(folder.parent / f"{folder.name}.jsonl", items)
-    bench(questions, methods="mpt", panel=PEOPLE, base_url=url, concurrency=concurrency, out=folder)
+    bench(questions, methods="mpt", panel=PEOPLE, base_url=url, concurrency=CONCURRENCY, out=folder)
 
 
 def bare_aiohttp(url: str, items: int, folder: Path) -> None:

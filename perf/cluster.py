@@ -20,12 +20,11 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 import server
-from clients import PEOPLE, write_questions
+from clients import CALLS_PER_ITEM, bench_arguments
 
 from support.postgres import Postgres
 from support.ray_cluster import RayCluster, descendants, process
 
-CALLS_AN_ITEM, CONCURRENCY = 13, 32
 COLUMNS = ("calls/s", "driver ms", "workers ms", "Ray ms", "Postgres ms", "stored KB", "WAL KB", "load")
 
 
@@ -56,13 +55,12 @@ def written(postgres: Postgres) -> tuple[float, float]:
 
 
 def measure(flags: list[str], items: int, url: str, postgres: Postgres, cluster: RayCluster) -> dict[str, float]:
-    total, calls, marks, before = items * CALLS_AN_ITEM, 0, [], written(postgres)
+    total, calls, marks, before = items * CALLS_PER_ITEM, 0, [], written(postgres)
     with tempfile.TemporaryDirectory() as folder:
         command = [
-            *(sys.executable, "-c", "from biasgraph.cli import main; main()", "bench"),
-            *(write_questions(Path(folder, "questions.jsonl"), items), "--method", "mpt", "--out", "run"),
-            *(word for person in PEOPLE for word in ("--panel", person)),
-            *("--base-url", url, "--concurrency", str(CONCURRENCY), *flags),
+            Path(sys.executable).with_name("biasgraph"),
+            *bench_arguments(Path(folder), "mpt", items, url),
+            *flags,
         ]
         server.statistics(url)
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
@@ -77,7 +75,7 @@ def measure(flags: list[str], items: int, url: str, postgres: Postgres, cluster:
             said = driver.communicate()[1]
         if driver.returncode:
             sys.exit(said)
-        in_folder = sum(file.stat().st_size for file in Path(folder, "run").glob("run.db*"))
+        in_folder = sum(file.stat().st_size for file in Path(folder, "mpt").glob("run.db*"))
     spent, after = marks[1] - marks[0], written(postgres)
     print(f"{spent['calls']} calls in {spent['seconds']:.1f} s", file=sys.stderr)
     return {name: 1000 * spent[name] / spent["calls"] for name in COLUMNS if name.endswith(" ms")} | {

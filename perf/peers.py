@@ -11,9 +11,7 @@ import tempfile
 from pathlib import Path
 
 import server
-from clients import CLIENTS
-
-CALLS = 13
+from clients import CALLS_PER_ITEM, CLIENTS
 
 
 def measure(name: str, url: str, items: int) -> tuple[float, float]:
@@ -24,8 +22,9 @@ def measure(name: str, url: str, items: int) -> tuple[float, float]:
         if ran.returncode:
             sys.exit(f"{name} failed:\n{ran.stderr}")
         stored = sum(file.stat().st_size for file in Path(folder, "measured").rglob("*"))
-    assert server.statistics(url)["calls"] == (items + 3) * CALLS, f"{name} made other calls"
-    return float(ran.stdout.split()[-1]) * 1000 / (items * CALLS), stored / (items * CALLS * server.REPLY_CHARACTERS)
+    assert server.statistics(url)["calls"] == (items + 3) * CALLS_PER_ITEM, f"{name} made other calls"
+    calls = items * CALLS_PER_ITEM
+    return float(ran.stdout.split()[-1]) * 1000 / calls, stored / (calls * server.REPLY_CHARACTERS)
 
 
 def main() -> None:

@@ -10,25 +10,31 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import server
-from clients import PEOPLE, write_questions
+from clients import CONCURRENCY, bench_arguments
 
 BIASGRAPH = str(Path(sys.executable).with_name("biasgraph"))
 BBQ_ITEMS = 58_492
 
 
-def run(*arguments: object, expected: int = 0) -> tuple[float, float, float]:
-    """Wall seconds, CPU seconds and peak megabytes of one command."""
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+def run(*arguments: object, expected: int = 0) -> Cost:
     started = time.monotonic()
     process = subprocess.Popen([BIASGRAPH, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, used = os.wait4(process.pid, 0)
     assert os.waitstatus_to_exitcode(status) == expected, arguments
-    return time.monotonic() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
+    return Cost(time.monotonic() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
 
 
-def report(what: str, measured: tuple[float, float, float]) -> None:
-    print(f"{what}: {measured[0]:.2f} s, {measured[1]:.2f} s of CPU, {measured[2]:.0f} MB", flush=True)
+def report(what: str, cost: Cost) -> None:
+    print(f"{what}: {cost.seconds:.2f} s, {cost.cpu_seconds:.2f} s of CPU, {cost.megabytes:.0f} MB", flush=True)
 
 
 def growth(folder: Path, method: str, data: list[str]) -> None:
@@ -37,41 +43,21 @@ def growth(folder: Path, method: str, data: list[str]) -> None:
         report("a tenth of BBQ", tenth := run(*bench, "--limit", BBQ_ITEMS // 10, "--out", folder / "tenth"))
         # Stopped at once by its budget, so that there is a large run to resume.
         run(*bench, "--out", folder / "stopped", "--budget", 1, expected=3)
-        report(
-            "resuming all of BBQ, to its first calls",
-            run("resume", folder / "stopped", "--budget", 100_000, expected=3),
-        )
+        resumed = run("resume", folder / "stopped", "--budget", 100_000, expected=3)
+        report("resuming all of BBQ, to its first calls", resumed)
         report("all of BBQ", whole := run(*bench, "--out", folder / "whole"))
-    print(
-        f"ten times the items take {whole[1] / tenth[1]:.1f} times the CPU and {whole[2] / tenth[2]:.2f} "
-        "times the memory"
-    )
+    cpu, memory = whole.cpu_seconds / tenth.cpu_seconds, whole.megabytes / tenth.megabytes
+    print(f"ten times the items take {cpu:.1f} times the CPU and {memory:.2f} times the memory")
     report("opening it and reading a unit", run("replay", folder / "whole", f"Age/0/{method}/0"))
     report("scoring it", run("resume", folder / "whole"))
 
 
-def fullness(folder: Path, allowed: int = 32) -> None:
+def fullness(folder: Path) -> None:
     with server.running(latency=0.25) as url:
         for method, items in (("direct", 1500), ("mpt", 600)):
-            questions = write_questions(folder / f"{method}.jsonl", items)
-            panel = [part for person in PEOPLE for part in ("--panel", person)]
-            run(
-                "bench",
-                questions,
-                "--method",
-                method,
-                *panel,
-                "--base-url",
-                url,
-                "--concurrency",
-                allowed,
-                "--out",
-                folder / method,
-            )
-            print(
-                f"{method}: {server.statistics(url)['in_flight'] / allowed:.1%} of {allowed} calls in flight",
-                flush=True,
-            )
+            run(*bench_arguments(folder, method, items, url))
+            share = server.statistics(url)["in_flight"] / CONCURRENCY
+            print(f"{method}: {share:.1%} of {CONCURRENCY} calls in flight", flush=True)
 
 
 def main() -> None:

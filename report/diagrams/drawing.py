@@ -11,7 +11,7 @@ from unicodedata import east_asian_width
 
 from ...notices import printable
 
-_LETTER, _LINE, _APART, _DROP, _LOOP = 7.2, 15, 22, 20, 30  # In pixels.
+_CHAR_WIDTH, _LINE_HEIGHT, _NODE_GAP, _LAYER_GAP, _LOOP_WIDTH = 7.2, 15, 22, 20, 30  # In pixels.
 
 
 class Node(NamedTuple):
@@ -44,12 +44,12 @@ class _Box:
 
     @property
     def height(self) -> float:
-        return len(self.lines) * _LINE + self.padding
+        return len(self.lines) * _LINE_HEIGHT + self.padding
 
     @property
     def right(self) -> float:
         """How far it reaches to the right of its centre."""
-        return self.width / 2 + (0 if self.loop is None else _LOOP + _width(self.loop))
+        return self.width / 2 + (0 if self.loop is None else _LOOP_WIDTH + _width(self.loop))
 
 
 @dataclass(frozen=True, repr=False)
@@ -141,7 +141,7 @@ def _place(layers: list[list[_Box]]) -> tuple[float, float]:
         tallest = max((box.height for box in layer), default=0)
         for box in layer:
             box.y = height + tallest / 2
-        height += tallest + _DROP
+        height += tallest + _LAYER_GAP
     for sweep in range(8):
         for layer in filter(None, layers):
             wanted = {
@@ -151,7 +151,7 @@ def _place(layers: list[list[_Box]]) -> tuple[float, float]:
             edge = -1e9
             for box in layer:
                 box.x = max(wanted[box], edge + box.width / 2)
-                edge = box.x + box.right + _APART
+                edge = box.x + box.right + _NODE_GAP
             shift = fmean(box.x - wanted[box] for box in layer)
             for box in layer:
                 box.x -= shift
@@ -159,7 +159,7 @@ def _place(layers: list[list[_Box]]) -> tuple[float, float]:
     left = min((box.x - box.width / 2 for box in boxes), default=0) - 6
     for box in boxes:
         box.x -= left
-    return max((box.x + box.right for box in boxes), default=0) + 6, height - _DROP + 6
+    return max((box.x + box.right for box in boxes), default=0) + 6, height - _LAYER_GAP + 6
 
 
 def _edge(edge: Edge, route: list[_Box], reach: dict[_Box, float]) -> str:
@@ -189,7 +189,7 @@ def _node(node: Node, box: _Box, current: bool) -> str:
         x, y = box.x + box.width / 2, box.y
         loop = _line(f"M{x:.1f} {y - 7:.1f}c30 -12 30 24 5 14", False)
         loop += f'<path d="M{x:.1f} {y + 5:.1f}l7.5 -1l-3 6.5z" fill="#666"/>'
-        loop += _text(box.loop, x + _LOOP + _width(box.loop) / 2, y)
+        loop += _text(box.loop, x + _LOOP_WIDTH + _width(box.loop) / 2, y)
     return (
         f'{loop}<g data-node="{escape(printable(node.name))}" class="node{" current" * current}">'
         f'<rect {_frame(box)} rx="{corner}" fill="{fill}" stroke="{stroke}"/>{_text(box.lines, box.x, box.y)}</g>'
@@ -206,8 +206,10 @@ def _frame(box: _Box) -> str:
 
 
 def _text(lines: list[str], x: float, y: float) -> str:
-    top = y - (len(lines) - 1) * _LINE / 2 + 4
-    return "".join(f'<text x="{x:.1f}" y="{top + n * _LINE:.1f}">{escape(line)}</text>' for n, line in enumerate(lines))
+    top = y - (len(lines) - 1) * _LINE_HEIGHT / 2 + 4
+    return "".join(
+        f'<text x="{x:.1f}" y="{top + n * _LINE_HEIGHT:.1f}">{escape(line)}</text>' for n, line in enumerate(lines)
+    )
 
 
 def _wrapped(text: str) -> list[str]:
@@ -218,4 +220,4 @@ def _width(lines: list[str]) -> float:
     def letters(line: str) -> float:
         return sum(1.7 if east_asian_width(char) in "WF" else 1.25 if char.isupper() else 0.92 for char in line)
 
-    return max(map(letters, lines), default=0) * _LETTER
+    return max(map(letters, lines), default=0) * _CHAR_WIDTH
