@@ -1,13 +1,13 @@
 """Draws a chart with matplotlib, away from pyplot and from the user's own style."""
 
 import io
-import textwrap
 import threading
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from statistics import fmean
+from typing import Any, cast
 
 import matplotlib.style
 from matplotlib.artist import Artist
@@ -15,18 +15,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.text import Text
 
-from ...notices import printable
-from .charts import Chart, Interval, Panel, Point
+from ...errors import InputError
+from .charts import Chart, Panel
+from .panels import CHANCE, GREY, Band, forest_plot, scatter_plot, series_style, wrapped
 
 WIDE, NARROW = 7.0, 3.5
 """In inches: a paper's page, and one of its two columns."""
 
-# Okabe and Ito's colours. Each series also has a shape of its own, so that none rests on colour alone.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333")
-_MARKERS = "osD^v<>phPX"
-_GREY, _CHANCE = "#666666", "#d9d9d9"
 _LETTER = 0.068  # A letter's mean width in inches.
 _STYLE: Any = {
     "font.size": 8.5,
@@ -34,9 +31,7 @@ _STYLE: Any = {
     "axes.titlesize": 8.5,
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": _GREY,
+    "axes.edgecolor": GREY,
     "axes.linewidth": 0.6,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
@@ -44,6 +39,7 @@ _STYLE: Any = {
     "figure.constrained_layout.w_pad": 0.06,
     "figure.constrained_layout.h_pad": 0.07,
     "legend.handlelength": 1.2,
+    "legend.handletextpad": 0.4,
     "grid.color": "#e6e6e6",
     "grid.linewidth": 0.6,
     "legend.frameon": False,
@@ -51,6 +47,7 @@ _STYLE: Any = {
     "svg.hashsalt": "biasgraph",
     "pdf.fonttype": 42,
 }
+_TITLE: Any = {"fontsize": 10.5, "fontweight": "bold"}
 _LOCK = threading.RLock()
 
 
@@ -75,57 +72,114 @@ def saved(figure: Figure, kind: str, dpi: int = 300) -> bytes:
     return file.getvalue()
 
 
-def draw_chart(chart: Chart, width: float = WIDE, *, titled: bool = False) -> Plot:
-    """The mark of `chart.points[n]` has the id point-n."""
-    aligned = all(_rows(panel) == _rows(row[0]) for row in chart.grid for panel in row)
-    grid = chart.grid if aligned and width > 5 else [[panel] for panel in chart.panels]
-    columns = max(map(len, grid))
-    letters = 17 if width <= 5 else 44 if columns == 1 else 26  # In a line of a row's label.
-    longest = max((len(label) for panel in chart.panels for label in _rows(panel)), default=8)
-    room = int((width - 0.35 - min(longest, letters) * _LETTER) / columns / _LETTER) - 2
-    keys = _keys(chart)
-    named = [_wrapped(name, int(width / _LETTER) - 12) for name, _ in keys]
-    across = max(1, min(len(named), int(width / _LETTER) // (max(map(len, named), default=0) + 6)))
-    title = _wrapped(chart.title, int(width / _LETTER * 0.7)) if titled else ""
-    heights = [_height(row, letters) for row in grid]
-    margins = sum(max(_margin(panel, room) for panel in row) for row in grid)
-    legend = sum(0.05 + 0.15 * _lines(name) for name in named[::across]) + 0.17 * bool(named)
+def draw_chart(chart: Chart, width: float = WIDE, *, titled: bool = False, ax: Axes | None = None) -> Figure:
+    """Draw a chart in a new figure of this width in inches, or in the place of `ax`, and return the figure.
+
+    The mark of `chart.points[n]` has the id point-n.
+    """
     with _styled():
-        figure = Plot((width, sum(heights) + margins + legend + 0.3 * _lines(title)), layout="constrained")
-        spec, number = figure.add_gridspec(len(grid), columns, height_ratios=heights), 0
-        for down, row in enumerate(grid):
+        if ax is None:
+            return _new_figure(_Layout(chart, width, titled))
+        figure: Any = ax.figure
+        layout = _Layout(chart, ax.bbox.width / figure.dpi, titled)
+        for axes in _fill(ax, layout) if len(chart.panels) == 1 else _subdivide(ax, layout):
+            for text in axes.findobj(Text):  # Some were made under the user's style, where $ starts a formula.
+                text.set_parse_math(False)
+        return cast(Figure, figure.figure)  # The root, if `ax` is in a subfigure.
+
+
+class _Layout:
+    """How a chart fits a width: its grid, its wrapped texts, and the heights of its parts in inches."""
+
+    def __init__(self, chart: Chart, width: float, titled: bool) -> None:
+        self.chart, self.width = chart, width
+        aligned = all(_rows(panel) == _rows(row[0]) for row in chart.grid for panel in row)
+        self.grid = chart.grid if aligned and width > 5 else [[panel] for panel in chart.panels]
+        self.columns = max(map(len, self.grid))
+        self.label_chars = 17 if width <= 5 else 44 if self.columns == 1 else 26
+        longest = max((len(label) for panel in chart.panels for label in _rows(panel)), default=8)
+        self.panel_chars = int((width - 0.35 - min(longest, self.label_chars) * _LETTER) / self.columns / _LETTER) - 2
+        self.title = wrapped(chart.title, int(width / _LETTER * 0.7)) if titled else ""
+        keys = _legend_entries(chart)
+        labels = [wrapped(name, int(width / _LETTER) - 12) for name, _ in keys]
+        across = max(1, min(len(labels), int(width / _LETTER) // (max(map(len, labels), default=0) + 6)))
+        handles = [handle for _, handle in keys]
+        self.legend: dict[str, Any] = {"handles": handles, "labels": labels, "ncols": across} if keys else {}
+        self.heights = [_height(row, self.label_chars) for row in self.grid]
+        self.margins = [max(_margin(panel, self.panel_chars) for panel in row) for row in self.grid]
+        self.title_height = 0.3 * _lines(self.title)
+        self.legend_height = sum(0.05 + 0.15 * _lines(name) for name in labels[::across]) + 0.17 * bool(labels)
+
+    def draw_panels(self, axes_at: Callable[[int, int], Axes]) -> list[Axes]:
+        drawn, first_point = [], 0
+        for down, row in enumerate(self.grid):
             for right, panel in enumerate(row):
-                axes = figure.add_subplot(spec[down, right])
-                axes.set_title(_wrapped(panel.title, int(room * 0.88)))
+                drawn.append(axes := axes_at(down, right))
+                axes.set_title(wrapped(panel.title, int(self.panel_chars * 0.88)))
+                axes.spines[["top", "right"]].set_visible(False)
                 if panel.across:
-                    _plane(axes, panel, chart.series, number, room)
+                    scatter_plot(axes, panel, self.chart.series, first_point, self.panel_chars)
                 else:
-                    _forest(axes, panel, chart.series, number, _bands(row, letters))
+                    forest_plot(axes, panel, self.chart.series, first_point, _bands(row, self.label_chars))
                     axes.tick_params(labelleft=not right)
-                    axes.set_xlabel(_wrapped(panel.axis, room))
-                number += len(panel.points)
-        if named:
-            handles = [handle for _, handle in keys]
-            figure.legend(handles, named, loc="outside lower center", ncols=across, handletextpad=0.4)
-        if title:
-            figure.suptitle(title, x=0.01, ha="left", fontsize=10.5, fontweight="bold")
+                    axes.set_xlabel(wrapped(panel.axis, self.panel_chars))
+                first_point += len(panel.points)
+        return drawn
+
+
+def _new_figure(layout: _Layout) -> Plot:
+    height = sum(layout.heights) + sum(layout.margins) + layout.legend_height + layout.title_height
+    figure = Plot((layout.width, height), layout="constrained")
+    cells = figure.add_gridspec(len(layout.grid), layout.columns, height_ratios=layout.heights)
+    layout.draw_panels(lambda down, right: figure.add_subplot(cells[down, right]))
+    if layout.legend:
+        figure.legend(**layout.legend, loc="outside lower center")
+    if layout.title:
+        figure.suptitle(layout.title, x=0.01, ha="left", **_TITLE)
     return figure
 
 
-def _keys(chart: Chart) -> list[tuple[str, Artist]]:
+def _fill(ax: Axes, layout: _Layout) -> list[Axes]:
+    layout.draw_panels(lambda *_: ax)
+    if layout.legend:
+        ax.legend(**layout.legend | {"ncols": 1}, frameon=True)
+    if layout.title:
+        ax.set_title(f"{layout.title}\n{ax.get_title('left')}".strip(), color="black")
+    return [ax]
+
+
+def _subdivide(ax: Axes, layout: _Layout) -> list[Axes]:
+    """Hides `ax`, and divides its place into a row for the title, those of the panels, and one for the legend."""
+    if (place := ax.get_subplotspec()) is None:
+        raise InputError("This plot has several panels, so `ax` must be a subplot, as from plt.subplots().")
+    ax.set_axis_off()
+    figure: Any = ax.figure
+    heights = [layout.title_height] * bool(layout.title) + layout.heights + [layout.legend_height] * bool(layout.legend)
+    # Constrained layout finds room for the panels' titles and labels. Otherwise it has to be set aside.
+    gap = None if figure.get_constrained_layout() else max(layout.margins) / fmean(heights)
+    cells = place.subgridspec(len(heights), layout.columns, height_ratios=heights, hspace=gap)
+    drawn = layout.draw_panels(lambda down, right: figure.add_subplot(cells[down + bool(layout.title), right]))
+    if layout.title:
+        figure.add_subplot(cells[0, :], frameon=False, xticks=[], yticks=[]).text(0, 0, layout.title, **_TITLE)
+    if layout.legend:
+        figure.add_subplot(cells[-1, :], frameon=False, xticks=[], yticks=[]).legend(**layout.legend, loc="center")
+    return drawn
+
+
+def _legend_entries(chart: Chart) -> list[tuple[str, Artist]]:
     """The legend. Series need none where each has a panel to itself, under its name."""
     points, keys = chart.points, list[tuple[str, Artist]]()
     if len(chart.series) > 1 and not all(
         panel.title.partition(", by ")[0] == point.series for panel in chart.panels for point in panel.points
     ):
         shown = [name for name in chart.series if any(point.series == name for point in points)]
-        keys += [(name, Line2D([], [], linestyle="", **_look(chart.series, name))) for name in shown]
+        keys += [(name, Line2D([], [], linestyle="", **series_style(chart.series, name))) for name in shown]
     elif chart.panels[0].across:
-        keys.append((chart.series[0], Line2D([], [], linestyle="", **_look(chart.series, chart.series[0]))))
+        keys.append((chart.series[0], Line2D([], [], linestyle="", **series_style(chart.series, chart.series[0]))))
     if any(point.chance is not None for point in points):
-        keys.append(("Chance level", Patch(color=_CHANCE)))
+        keys.append(("Chance level", Patch(color=CHANCE)))
     if any(point.hollow and point.value is not None for point in points):
-        keys.append(("Hollow: not significant", Line2D([], [], ls="", marker="o", ms=5, color=_GREY, mfc="white")))
+        keys.append(("Hollow: not significant", Line2D([], [], ls="", marker="o", ms=5, color=GREY, mfc="white")))
     return keys
 
 
@@ -133,12 +187,12 @@ def _rows(panel: Panel) -> dict[str, None]:
     return {} if panel.across else dict.fromkeys(point.label for point in panel.points)
 
 
-def _bands(beside: Sequence[Panel], letters: int) -> dict[str, tuple[str, float]]:
-    """Each row's text, and its height in inches. Panels side by side share them, as only the first has labels."""
+def _bands(beside: Sequence[Panel], letters: int) -> dict[str, Band]:
+    """The rows of a forest plot. Panels side by side share them, as only the first has labels."""
     marks = [Counter(point.label for point in panel.points) for panel in beside]
-    texts = {label: _wrapped(label, letters) for label in _rows(beside[0])}
+    texts = {label: wrapped(label, letters) for label in _rows(beside[0])}
     return {
-        label: (text, 0.1 + max(0.14 * _lines(text), *(0.125 * each[label] for each in marks)))
+        label: Band(text, 0.1 + max(0.14 * _lines(text), *(0.125 * each[label] for each in marks)))
         for label, text in texts.items()
     }
 
@@ -146,115 +200,12 @@ def _bands(beside: Sequence[Panel], letters: int) -> dict[str, tuple[str, float]
 def _height(beside: Sequence[Panel], letters: int) -> float:
     if beside[0].across:
         return 2.8 if len(beside) == 1 and letters > 20 else 2.2
-    return max(0.5, sum(height for _, height in _bands(beside, letters).values()))
+    return max(0.5, sum(band.height for band in _bands(beside, letters).values()))
 
 
 def _margin(panel: Panel, room: int) -> float:
-    texts = (_wrapped(panel.title, int(room * 0.88)), _wrapped(panel.across or panel.axis, room))
+    texts = (wrapped(panel.title, int(room * 0.88)), wrapped(panel.across or panel.axis, room))
     return 0.47 + 0.15 * sum(map(_lines, texts))
-
-
-def _forest(axes: Axes, panel: Panel, series: Sequence[str], first: int, bands: dict[str, tuple[str, float]]) -> None:
-    numbers = {id(point): number for number, point in enumerate(panel.points, first)}
-    top, ticks = 0.0, {}
-    in_order = sorted(panel.points, key=lambda point: series.index(point.series))
-    for label, (text, height) in bands.items():
-        points = [point for point in in_order if point.label == label]
-        ticks[top + height / 2] = text
-        if top and len(points) > 1:
-            axes.axhline(top, color="#e6e6e6", linewidth=0.6, zorder=0)
-        for place, point in enumerate(points):
-            y, look = top + height / 2 + (place - (len(points) - 1) / 2) * 0.125, _look(series, point.series)
-            if point.chance is not None:
-                axes.barh(y, point.chance, height=0.11, color=_CHANCE, linewidth=0, zorder=1)
-            if point.value is None:
-                where = axes.get_yaxis_transform()
-                axes.text(0.98, y, "undefined", transform=where, ha="right", va="center", size=7, color=look["color"])
-                continue
-            if ends := _ends(point.interval):
-                axes.plot(ends, [y, y], color=look["color"], linewidth=1.2, solid_capstyle="butt")
-            _mark(axes, point.value, y, point, look, numbers[id(point)])
-        top += height
-    axes.set_yticks(list(ticks), list(ticks.values()))
-    axes.set_ylim(top, 0)
-    axes.tick_params(axis="y", length=0)
-    axes.spines["left"].set_visible(False)
-    axes.grid(axis="x")
-    if panel.limits:
-        low, high = panel.limits
-        axes.set_xlim(low - (high - low) * 0.03, high + (high - low) * 0.03)
-    else:
-        axes.axvline(0, color=_GREY, linewidth=0.8, zorder=1)
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-    if panel.percent:
-        axes.xaxis.set_major_formatter(FuncFormatter(_percent))
-
-
-def _plane(axes: Axes, panel: Panel, series: Sequence[str], first: int, room: int) -> None:
-    names = list(dict.fromkeys(point.series for point in panel.points))
-    paths: dict[str, list[tuple[float, float]]] = {name: [] for name in names}
-    for number, point in enumerate(panel.points, first):
-        if point.x is None or point.value is None:
-            continue
-        x, look = point.x, _look(series, point.series)
-        if panel.along == "rounds":  # Side by side, so that no range hides another.
-            x += (names.index(point.series) - (len(names) - 1) / 2) * min(0.1, 0.5 / len(names))
-        line: dict[str, Any] = {"color": look["color"], "linewidth": 1, "alpha": 0.6}
-        if ends := _ends(point.interval):
-            axes.plot([x, x], ends, **line)
-        if ends := _ends(point.x_interval):
-            axes.plot(ends, [point.value] * 2, **line)
-        _mark(axes, x, point.value, point, look, number)
-        paths[point.series].append((x, point.value))
-    for name, path in paths.items():
-        if len(path) > 1:
-            axes.plot(*zip(*path, strict=True), color=_look(series, name)["color"], linewidth=1.2)
-    if undefined := [name for name, path in paths.items() if not path]:
-        axes.set_title(_wrapped(f"Undefined for {'; '.join(undefined)}", room), color=_GREY, weight="normal")
-    axes.set(xlabel=_wrapped(panel.across or "", room), ylabel=_wrapped(panel.axis, 30))
-    axes.grid()
-    places = [point.x for point in panel.points if point.x is not None]
-    if panel.along == "rounds":
-        axes.set_xticks(sorted(set(places))[:: 1 + len(set(places)) // 11])
-    elif panel.along == "tokens":
-        axes.set(xscale="log", xlim=(min(places) / 2, max(places) * 2))
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(places) < 100 * min(places) else (1,)))
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
-        axes.xaxis.set_minor_formatter(NullFormatter())
-    else:
-        axes.axvline(0, color=_GREY, linewidth=0.8, zorder=1)
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    if panel.percent:
-        low, high = axes.get_ylim() if len(undefined) < len(names) else (0, 1)
-        axes.set_ylim(max(-0.02, low - 0.01), min(1.02, high + 0.01))
-        axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_formatter(FuncFormatter(_percent))
-    else:
-        axes.axhline(0, color=_GREY, linewidth=0.8, zorder=1)
-
-
-def _mark(axes: Axes, x: float, y: float, point: Point, look: dict[str, Any], number: int) -> None:
-    face = "white" if point.hollow else look["color"]
-    axes.plot([x], [y], linestyle="", markerfacecolor=face, zorder=3, gid=f"point-{number}", **look)
-
-
-def _look(series: Sequence[str], name: str) -> dict[str, Any]:
-    index = series.index(name)
-    return {"color": _COLOURS[index % len(_COLOURS)], "marker": _MARKERS[index % len(_MARKERS)], "markersize": 5}
-
-
-def _ends(interval: Interval) -> list[float]:
-    ends = [end for end in interval or () if end is not None]
-    return ends if len(ends) == 2 else []
-
-
-def _wrapped(text: str, letters: int) -> str:
-    plain = printable(text).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")  # XML has no place for those.
-    return textwrap.fill(plain, max(letters, 12), max_lines=6, placeholder=" …")
-
-
-def _percent(value: float, _: object) -> str:
-    return f"{round(value * 100, 6) + 0:g}%"
 
 
 def _lines(text: str) -> int:
