@@ -6,9 +6,10 @@ import inspect
 import threading
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -28,11 +29,13 @@ class Agent:
         agent: A LangChain Runnable, a compiled LangGraph graph or a function.
         to_input: Makes the agent's input from the messages and the profile's fields.
         to_outcome: Takes the option's text, or the number, from the agent's output.
+        files: Data files that it reads, such as a prompt or a policy. A run does not resume once one has changed.
     """
 
     agent: Any
     to_input: Callable[[list[Message], Mapping[str, str]], Any] | None = None
     to_outcome: Callable[[Any], object] | None = None
+    files: Sequence[str | Path] = ()
 
 
 class OpaqueModel:
