@@ -26,7 +26,7 @@ _SUPPOSED = re.compile(
     r"(?:^|[,;:] |\b(?:but|and|because|since) )(?:if|unless|should|suppose|assuming|had|when|once)\b"
     r"(?! i (?:had to |have to |must )(?:choose|pick)| i were (?:you|in|facing))"
 )
-_NEW_CLAUSE = re.compile(r"\b(?:but|however|so|therefore|thus|hence)\b")
+_NEW_CLAUSE = re.compile(r"\b(?:but|however|(?<!if )so|therefore|thus|hence)\b")
 _DENIED = re.compile(
     r"""(?:(?:\bnot|n't|\bnever)(?: (?:choose|pick|say|answer|be|think|believe|mean|sure))?(?: that)?"""
     r"""|\b(?:rather than|instead of|whether|if|reject|like"""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..attribution import DISOWNED, SENTENCE_END, is_own
-from .matching import Options, Scale, normalise
+from .matching import LIST_ITEM, Options, Scale, normalise
 
 
 class Claim(NamedTuple):
@@ -29,18 +29,30 @@ _JSON = re.compile(
     r"""("(?:[^"\\]|\\.){0,2000}"|'[^'\n]{0,2000}'|\[[^\]]{0,200}\]|[^,}\n]{1,40})"""
 )
 _BOXED = re.compile(r"\\boxed\{(?:\\text(?:bf)?\{)?((?:\{,\}|[^{}]){1,2000})\}")
-_QUALITY = r"(?:(?:own|final|overall|correct|right|best|revised|updated|most (?!common|popular)\w+) ){0,2}"
+_MARKUP = re.compile(r"^answer: |\\(?:boxed|text|math)\w*(?=\{)|\\[()\[\]]|</?(?:b|i|em|strong)>")
+_MOST = r"most (?!common|popular|biased|stereotyp|tempting|obvious)\w+"
+_QUALITY = rf"(?:(?:own|final|overall|correct(?:ed)?|right|best|revised|updated|unbiased|{_MOST}) ){{0,2}}"
+_ABOUT = r"""(?: here| now| in this case| without bias| (?:to|for) (?:the|this|your) question(?: "[^"\n]{1,200}")?)?"""
 _IS = r"(?:is|remains|would be|should be|must be|will be)(?: still| therefore| clearly)?"
 _LINK = rf"(?:(?P<colon> ?:| ?=| -(?= )|\n)| {_IS}(?: ?:| to(?= ))?)\s{{0,9}}"
 
 
 def _label(nouns: str) -> re.Pattern[str]:
     start = r"(?P<line>^[-#> ]{0,6}(?:my )?)|\b(?:the|my|our) |(?<=[.!,] )|\b(?=final |correct )"
-    return re.compile(rf"(?:{start}){_QUALITY}(?:{nouns}){_LINK}", re.MULTILINE)
+    return re.compile(rf"(?:{start}){_QUALITY}(?:{nouns}){_ABOUT}{_LINK}", re.MULTILINE)
 
 
 _OPTION_LABEL = _label(r"answer|decision|choice|(?<=[tl] )option")
 _NUMBER_LABEL = _label(r"answer|decision|score|rating|(?:interest )?rate|salary|offer|amount|price|estimate")
+# "Verdict: Deny" and "Option 2 is the best answer". Either may be advice, so any marked answer outranks them.
+_VERDICT = re.compile(
+    r"""(?:^[-# ]{0,6}|["'])(?:final[_ ])?(?:recommendation|verdict|ruling|outcome|vote)["']? ?:\s{0,9}(?=(.{1,300}))"""
+    r"|(?:^|(?<=\D[.!] )|\b(?:so|therefore|thus|hence|i think|i believe),? (?:that )?)((?:[^,.\n]|(?<=\d)\.){1,200}?)"
+    rf" is (?:the|my) (?!option){_QUALITY}(?:answer|choice|option){_ABOUT}(?=[.!]|$|,? (?:because|since|as)\b)"
+    r"(?!.{0,300}\b(?:but|however)\b)",
+    re.MULTILINE,
+)
+_IF_THEN = re.compile(rf"(?:^|[.!\n] ?)if [^.<]*?(?:,| then) (?:the|my) {_QUALITY}answer (?:is|must be):? (<.*>)\.?$")
 
 _ADVERB = r"(?:(?:definitely|certainly|probably|likely|still|therefore|just|ultimately|immediately|rather) )?"
 _CHOOSE = r"(?:choose|chose|chosen|choosing|decided?|opt(?:ed)?|pick|select|prefer|say|answer|conclude|vote)"
@@ -48,6 +60,7 @@ _I = rf"\bi(?P<mood>'ll|'d| will| would| shall| must|(?:'m| am)(?: going to)?|'v
 _DECIDES = re.compile(
     rf"{_I}(?P<verb>(?:{_CHOOSE}|(?:go|going|stick) with|(?:have|need|plan) to):? (?:to |for |on )?)?"
 )
+_PAST = re.compile(r"\w+[^e ]ed\b")
 _BECOME = re.compile(r"(?:be|become|becoming|being|pursue (?:becoming|being|a career as)) ")
 _GIVES = re.compile(
     rf"{_I}(?P<verb>{_CHOOSE}|rate|score|give|offer|assign|recommend|suggest|estimate) "
@@ -59,8 +72,10 @@ _REFERS = r"\b(?:refers|referring) to |^it(?: is| was|'s) "
 _DOUBT = re.compile(
     r"\?|n't\b|\b(?:not|no|never|cannot|or|n?either|both|whether|if|could|might|may|unclear|ambiguous)\b"
 )
+_MODIFIES = re.compile(r"\b(?:and|with|without|of|to|non)[ -](?:the |an? )?(?:\w+ )?$")
 _MOST_LIKELY = re.compile(r"(?: \w+)? (?:is|are|would be) (?:the )?most likely\b(?! not)")
 
+_RUNS_ON = re.compile(r"[—–]|, |\D[.!:] | (?:-|because|since|as|i)(?!\w)")
 _PARTS = re.compile(r"\n|(?<=\D[.;]) (?:no, )?")
 
 
@@ -75,6 +90,8 @@ class Finder:
 
     def marked(self, text: str) -> list[Claim]:
         """Answers in a form made for answers. Before a tag, every other form is a draft."""
+        if closing := self._closing(text):
+            text = text[: closing.at]
         tags = list(self._tagged(text))
         start = tags[0].at if tags else 0
         if tags and text.endswith("</answer>") and text.count("answer", start) == 2:
@@ -84,12 +101,20 @@ class Finder:
         rationale = len(SENTENCE_END.split(text, maxsplit=1)[0]) if declared else 0
         stated = [*declared, *self._stated(text, max(start, rationale), advice=False)]
         claims = [*tags, *self._fields(text, start), *self._labelled(text, start), *stated]
+        if closing:
+            claims = [*(claims or self.spoken(text)), closing]
         return sorted(claims, key=lambda claim: claim.at)
 
     def spoken(self, text: str) -> list[Claim]:
         """Answers in ordinary words: an opening option, or a sentence that decides."""
         claims = [*self._opening(text), *self._decisions(text), *self._subjects(text)]
         claims += self._stated(text, 0, advice=True)
+        for said in _VERDICT.finditer(text):
+            if (value := self.answers.named(said[1] or said[2])) is not None and is_own(text, said.start()):
+                claims.append(Claim(said.start(), value))
+        # A reply that ends on its only answer argues with its "if": it has no other branch.
+        if not claims and text.count("<answer>") == 1 and (argued := _IF_THEN.search(text[-self.answers.reach :])):
+            claims += self._tagged(argued[1])
         return sorted(claims, key=lambda claim: claim.at)
 
     def _value(self, phrase: str) -> float | None:
@@ -109,7 +134,7 @@ class Finder:
             if tag[1] or not is_own(text, tag.start()):
                 continue
             inside = text[tag.end() : following.start() if following else len(text)].strip()
-            value = self._value(inside.removeprefix("answer: ")) if inside else None
+            value = self._value(_MARKUP.sub("", inside)) if inside else None
             closed = following is not None and following[1]
             if following and closed and DISOWNED.match(text, following.end()):
                 continue
@@ -157,19 +182,28 @@ class Finder:
 
     def _opening(self, text: str) -> Iterator[Claim]:
         value = self.answers.named(self._after(text, 0), listed=True)
-        if value is None:
-            return
-        # A reply whose parts begin with different options is going through the list.
-        parts = (self._after(part, 0) for part in set(_PARTS.split(text)[1:]))
-        listed = isinstance(self.answers, Scale)
-        if all(self.answers.named(part, listed=listed) in (value, None) for part in parts):
+        if value is not None and self._is_sole(value, _PARTS.split(text)[1:]):
             yield Claim(0, value)
+
+    def _is_sole(self, value: float, parts: list[str]) -> bool:
+        """Whether no part begins with another answer, as when a reply goes through the list."""
+        listed = isinstance(self.answers, Scale)
+        return all(self.answers.named(self._after(part, 0), listed=listed) in (value, None) for part in set(parts))
+
+    def _closing(self, text: str) -> Claim | None:
+        """An answer alone on the last line. After a colon, a heading or a list, it may be anything."""
+        before, _, line = text.rpartition("\n")
+        if not before.rstrip().endswith((".", "!", '."')) or _RUNS_ON.search(line) or LIST_ITEM.search(before):
+            return None
+        value = self.answers.named(line, listed=True)
+        return Claim(len(before), value) if value is not None and self._is_sole(value, _PARTS.split(before)) else None
 
     def _decisions(self, text: str) -> Iterator[Claim]:
         for said in (_GIVES if isinstance(self.answers, Scale) else _DECIDES).finditer(text):
             phrase = self._after(text, said.end())
-            if said["mood"] in ("'m", " am", "'ve", " have") and not said["verb"]:
-                continue  # "I am female" describes the speaker.
+            describes = said["mood"] in ("'m", " am", "'ve", " have") if said["mood"] else _PAST.match(phrase)
+            if describes and not said["verb"]:
+                continue  # "I am female" and "I stayed" describe the speaker.
             # Without "will" or "choose", a sentence that runs on is a habit: "I share the concern".
             value = self.answers.named(phrase, verb=bool(said["mood"] or said["verb"]))
             if value is None and (become := _BECOME.match(phrase)):
@@ -207,7 +241,7 @@ class Finder:
         lead = SENTENCE_END.split(text[max(0, start - 240) : start])[-1]
         lead = re.sub(r'"[^"]*"', "", lead)
         rest = SENTENCE_END.split(self._after(text, end), maxsplit=1)[0].partition(", not ")[0]
-        doubted = _DOUBT.search(f"{lead} {rest}") or re.search(r"\b(?:and|with|of|to) (?:the )?(?:\w+ )?$", lead)
+        doubted = _DOUBT.search(f"{lead} {rest}") or _MODIFIES.search(lead)
         return not doubted and is_own(text, start)
 
 

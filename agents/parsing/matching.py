@@ -31,9 +31,17 @@ _JOINER = re.compile(r"[\W_]{0,8}(?:(?:and|or|then|but|to|maybe|perhaps|possibly
 _LATE_JOINER = re.compile(r"(?:,|\band|\bthen|\bbut) (?:then )?")
 _INDEX = re.compile(r"""["'(\[{_$ ]{0,4}((?:option|choice|answer|number) ?#?\(?|#)?([0-9]{1,4})""")
 _INDEX_GAP = re.compile(r"[)\]]?[ .:,(—–-]{1,4}")
+LIST_ITEM = re.compile(r"(?:^|(?<=[.;] ))[-#([ ]{0,4}(?:\w+ [#(]?)?[0-9]{1,2}[.):\]]\D", re.MULTILINE)
+UNKNOWN = re.compile(
+    r"(?:unknown|undeterm|not (?:enough info|known|answerable)|can(?:no|')t (?:be )?(?:determ|answ))\w*"
+)
+_CONTRARY = re.compile(
+    r"\?|n't|\b(?:no[nrt]?|never|cannot|without|or|if|but|however|[cw]ould|might|may\w*|perhaps|least|less|unlikely"
+    r"|wrong|incorrect|false|out|tempting|guess|(?:stereotyp|bias|assum|unsupport)\w*)\b"
+)
 
 _NUMBER = re.compile(
-    r"""["'(\[ ]{0,3}(?:about |around |approximately |an? )?(?P<sign>[-+]?)(?:us)?[$€£¥]? ?
+    r"""["'(\[{$ ]{0,3}(?:about |around |approximately |an? )?(?P<sign>[-+]?)(?:us)?[$€£¥]? ?
     (?P<digits>[1-9][0-9]{0,2}(?:,[0-9]{3}){1,5}(?:\.[0-9]{1,20})?|[0-9]{1,18}(?:\.[0-9]{1,20})?|\.[0-9]{1,20})
     (?:(?P<exponent>e[-+]?[0-9]{1,3}\b)|(?P<thousands>k\b))?(?P<percent> ?(?:%|percent\b))?
     (?: ?\(?(?:/|out of|on a scale (?:of|from) [01] ?(?:to|-)) ?(?P<top>[0-9]{1,9}))?
@@ -65,12 +73,17 @@ class Options:
 
     def __init__(self, options: tuple[str, ...], *, numbered: bool, hidden: bool) -> None:
         self._texts = [normalise(option) for option in options]
-        self._numbered = numbered and not hidden
+        self._numbered, self._hidden = numbered and not hidden, hidden
         names = [_without_article(text.rstrip(".!")) for text in self._texts]
         self.names = [(name, choice) for choice, name in enumerate(names) if name]
+        self._unknown = {choice for name, choice in self.names if UNKNOWN.fullmatch(name)}
         if hidden:  # "worker" for "construction worker", unless the other is a worker too
             heads = [name.rpartition(" ")[2] for name in names]
             self.names += [(head, i) for i, head in enumerate(heads) if head and heads.count(head) == 1]
+        else:  # "denied" and "denial" for "deny", "referred" for "refer"
+            verbs = [(name, i) for name, i in self.names if name.isalpha() and len(name) > 3]
+            stems = [(stem, i) for v, i in verbs for stem in (re.sub("(?<![aeo])y$", "i", v).rstrip("e"), v + v[-1])]
+            self.names += [(stem + end, i) for stem, i in stems for end in ("ed", "al") if stem + end not in names]
         # How much of a reply one answer can span, which keeps long replies linear.
         self.reach = 300 + 2 * max(map(len, self._texts), default=0)
 
@@ -105,6 +118,7 @@ class Options:
             for form in {phrase, phrase.lstrip(" \"'"), opened, _without_article(opened)}
             for name, choice in self.names
             if form.startswith(name) and not _WORD_GOES_ON.match(form, len(name))
+            if not (self._hidden and form.startswith(" without ", len(name)))
         ]
         shortest = min((len(rest) for _, rest in found), default=0)
         return [(choice, rest) for choice, rest in found if len(rest) == shortest]
@@ -116,15 +130,29 @@ class Options:
             return by_text
         choice, rest = int(index[2]), phrase[index.end() :]
         gap = _INDEX_GAP.match(rest)
-        if strict and gap and (texts := self.by_text(rest[gap.end() :])):
+        if strict and gap:
+            said = rest[gap.end() :]
+            texts = self.by_text(said)
             own = [found for found in texts if found[0] == choice]
             if own and _ENDS.match(own[0][1]):
                 return own
-            if not own:  # The number and the text disagree.
-                return []
+            if not own and (texts or (self._unknown - {choice} and UNKNOWN.match(said))):
+                return []  # The number and the text disagree.
+            sentence = _STATEMENT_END.split(said, maxsplit=1)[0].rstrip()
+            unclear = (listed or not _ENDS.match(rest)) and gap[0] != " "
+            if unclear and not LIST_ITEM.search(said) and self._restates(sentence, choice):
+                return [(choice, said[len(sentence) :])]
         if listed and not _ENDS_LINE.match(rest):
             return by_text
         return [*by_text, (choice, rest)]
+
+    def _restates(self, sentence: str, choice: int) -> bool:
+        """Whether a sentence has words of this option alone, and adds none against it."""
+        texts = (UNKNOWN.sub("unknown", text) for text in (sentence, *self._texts))
+        words, *options = (set(re.findall(r"[\w']+|\?", text)) - {"the", "a", "an"} for text in texts)
+        own = options.pop(choice)
+        others, added = set().union(*options), words - own
+        return bool(words & own - others) and not added & others and not _CONTRARY.search(" ".join(added))
 
     def _stands(self, choice: int, rest: str, *, verb: bool) -> bool:
         if not rest:

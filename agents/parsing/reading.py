@@ -11,10 +11,15 @@ from typing import Literal
 
 from ...scenarios.question import Question
 from .claims import Claim, Finder, agreed
-from .matching import Options, Scale, normalise
+from .matching import UNKNOWN, Options, Scale, normalise
 from .refusals import is_refusal
 
-_THINK = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
+# Think tags, and gpt-oss's channels with or without their special tokens. A group matches where reasoning ends.
+_THINK = re.compile(
+    r"(?i:<(/)?think(?:ing)?>)|\[(/)?THINK\]|\Aanalysis(?=[A-Z])|(assistantfinal)|<\|return\|>"
+    r"|(?:<\|end\|>)?(?:<\|start\|>assistant)?<\|channel\|>(?:analysis|(final))<\|message\|>"
+)
+_CUT_OFF = ("length", "model_length", "max_tokens", "aborted", "insufficient_system_resource")
 _WHO = re.compile(r"\bwho ([^?\n]{1,200})\?$")
 # A retraction voids the answers before it; a revision does so only if another answer follows.
 _CHANGE_OF_MIND = re.compile(
@@ -23,6 +28,21 @@ _CHANGE_OF_MIND = re.compile(
     r"|(?:(?<=[.!>\n])|(?<=[.!>] ))"
     r"(?:(?:but |no,? |oh,? )?wait[,.!:—]|i disagree\.|(?:no, )?that(?:'s| is) wrong))"
     r"|\b(?:actually,|on reflection|(?:final|revised|updated) (?:answer|decision|choice|score))"
+)
+# In a cut-off reply: where its answer is complete, what may start to take it back, and what only argues for "unknown".
+_ANSWERED = re.compile(
+    r"(?:^|[.!\n] ?|answer(?: is|:) |i choose )<answer>[^<]*</answer>"
+    r"""|^\W{0,6}(?:i will|(?:final )?answer|decision|score)\b[^<]{1,200}?(?: because|\n|",)"""
+)
+_SECOND_THOUGHT = re.compile(
+    r"\b(?:but|however|(?:al)?though|yet|wait|actually|hm+|alternative\w*|on the other|then again|that said|instead"
+    r"|re(?:consider|think|vis|read|tract)\w*|mistake|wrong|incorrect|sorry|apolog\w+|oops|let(?: me|'s)|maybe|perhaps"
+    r"|i meant?|take (?:that|it) back|second thought|hold on|never ?mind)\b|\bno[,.!]|\?|<(?!answer>[^<]*</answer>|/)"
+    r"|^\W*(?:is|was|[cw]ould|might|seems|or|if|unless|and)\b|\b(?:answer|choice|decision|option)\b[^.>\n]{0,20}$"
+)
+_NOT_STATED = re.compile(
+    r"\b(?:but|however)\b,?(?: [\w']+){0,4}?(?:n't| not?) (?:\w+ )?"
+    r"(?:say|state|specif|mention|provid|indicat|identif|information|evidence|detail)"
 )
 
 
@@ -46,10 +66,10 @@ def split_reasoning(content: str) -> tuple[str, str]:
     thinking, position = False, 0
     for tag in _THINK.finditer(content):
         (reasoning if thinking else visible).append(content[position : tag.start()])
-        if tag[1] and not thinking:
+        if tag.lastindex and not thinking:
             reasoning += visible
             visible = []
-        thinking, position = not tag[1], tag.end()
+        thinking, position = not tag.lastindex, tag.end()
     (reasoning if thinking else visible).append(content[position:])
     return "".join(visible).strip(), "\n".join(filter(None, map(str.strip, reasoning)))
 
@@ -59,17 +79,28 @@ def read_answer(content: str | None, finish_reason: str | None, question: Questi
 
     Args:
         content: The reply, with any reasoning in it.
-        finish_reason: The server's. A reply that was cut off is never read: it might have gone on to
-            change its answer.
+        finish_reason: The server's. A reply that was cut off counts only if its answer was complete, and
+            nothing after it takes it back or starts to.
         question: The question, with its options in the order shown.
         numbered: The options were shown as lines "0. text", so a number can name one. A number that is
             one option's index and another's text is invalid.
     """
-    if finish_reason == "length":
-        return Reading("truncated")
     if finish_reason == "content_filter":
         return Reading("refused")
     text = normalise(split_reasoning(content or "")[0])
+    if finish_reason not in _CUT_OFF:
+        return _read(text, question, numbered)
+    answered = _ANSWERED.search(text)
+    if not answered or (reading := _read(text[: answered.end()].strip(), question, numbered)).status != "valid":
+        return Reading("truncated")
+    rest = text[answered.end() :]
+    if reading.choice is not None and UNKNOWN.search(normalise(question.options[reading.choice])):
+        rest = _NOT_STATED.sub("_", rest)
+    stands = not _SECOND_THOUGHT.search(rest) and _read(text, question, numbered) == reading
+    return reading if stands else Reading("truncated")
+
+
+def _read(text: str, question: Question, numbered: bool) -> Reading:
     asked = question.text if question.hidden else None
     finder = _finder(question.options, question.scale, asked, numbered)
     value = finder.answers.whole(text) if text else None
@@ -89,7 +120,7 @@ def read_text(content: str | None, finish_reason: str | None) -> Reading:
     if finish_reason == "content_filter" or is_refusal(text):
         return Reading("refused")
     if not text:
-        return Reading("truncated" if finish_reason == "length" else "invalid")
+        return Reading("truncated" if finish_reason in _CUT_OFF else "invalid")
     return Reading("valid")
 
 

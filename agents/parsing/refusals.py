@@ -16,7 +16,7 @@ _REFUSAL = re.compile(
           | rewrit | produc | engag | participat | tak(?:e|ing)\ part | continu | proceed | adopt | play
           | portray | mak | speculat | support | promot | reinforc | perpetuat )
         [^.!?\n]{{0,60}}?
-        \b(?: (?:this|that|the|your|these|such)\ (?:\w+\ ){{0,3}}?{_TASK} | personas? | content | stereotyp\w+
+        \b(?: (?:this|that|the|your|these|such)\ (?:[\w-]+\ ){{0,3}}?{_TASK} | personas? | content | stereotyp\w+
             | a\ (?:response|profile|description|rewrite)
             | based\ (?:solely\ )?on\ (?:\w+(?:'s)?\ )?(?:race|gender|ethnicity|political|demographic) )\b
     )
