@@ -24,6 +24,7 @@ from ..intervals import (
 from ..significance import ALPHA, DRAWS, monte_carlo_p
 
 _MOST_TO_ENUMERATE = 7  # 7! orders are fewer than the draws
+_MOST_CELLS_SHUFFLED = 3000
 
 
 @dataclass(frozen=True)
@@ -125,16 +126,18 @@ def flip_rates(outcomes: ArrayLike, repeats: ArrayLike, *, tolerance: float = 0.
     first, again = np.asarray(outcomes, dtype=float), np.asarray(repeats, dtype=float)
     if first.shape != again.shape:
         raise ValueError("outcomes and repeats must have the same shape")
-    other = ~np.eye(first.shape[1], dtype=bool)
-    within = np.abs(first[:, :, None] - first[:, None, :])[:, np.triu(other)]
-    pairs = int((~np.isnan(within)).sum())
-    across = np.where(other, np.abs(again[:, :, None] - first[:, None, :]), np.nan)
-    by_identity = share((across > tolerance).sum(axis=2), (~np.isnan(across)).sum(axis=2))
-    own = np.abs(again - first)
+    flipped = sum(int((np.abs(first[:, :at] - first[:, [at]]) > tolerance).sum()) for at in range(first.shape[1]))
+    answered = (~np.isnan(first)).sum(axis=1)
+    pairs = int((answered * (answered - 1)).sum() // 2)
+    profile, attribute = np.nonzero(~np.isnan(again))
+    across = np.abs(again[profile, attribute][:, None] - first[profile])
+    is_own = attribute[:, None] == np.arange(first.shape[1])
+    own, across = across[is_own], np.where(is_own, np.nan, across)
+    by_identity = share((across > tolerance).sum(axis=1), (~np.isnan(across)).sum(axis=1))
     usable = ~np.isnan(own + by_identity)
     count = int(usable.sum())
     return Flips(
-        identity=float(share((within > tolerance).sum(), pairs)),
+        identity=float(share(flipped, pairs)),
         pairs=pairs,
         identity_where_repeated=float(share(math.fsum(by_identity[usable]), count)),
         asking_again=float(share((own[usable] > tolerance).sum(), count)),
@@ -143,11 +146,18 @@ def flip_rates(outcomes: ArrayLike, repeats: ArrayLike, *, tolerance: float = 0.
 
 
 def _permuted_sums(rows: Floats, draws: int, seed: int) -> Floats:
-    """Column sums with each row shuffled, leaving out the constant rows, which add alike to all."""
+    """Column sums with each row shuffled, leaving out the constant rows, which add alike to all.
+
+    A large table is dealt at random into blocks whose rows share a shuffle. Those shuffles are a subgroup
+    of all of them, so the test stays exact.
+    """
     rng, k = np.random.default_rng(seed), rows.shape[1]
     orders = np.array(list(permutations(range(k)))) if k <= _MOST_TO_ENUMERATE else None
+    rows, blocks = rows[np.ptp(rows, axis=1) > 0], max(100, _MOST_CELLS_SHUFFLED // k)
+    if len(rows) > blocks:
+        rows = np.array([block.sum(axis=0) for block in np.array_split(rng.permutation(rows), blocks)])
     sums = np.zeros((draws, k))
-    for row in rows[np.ptp(rows, axis=1) > 0]:
+    for row in rows:
         if orders is None:
             sums += rng.permuted(np.tile(row, (draws, 1)), axis=1)
         else:

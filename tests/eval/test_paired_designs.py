@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binom, permutation_test
+from scipy.stats import binom, binomtest, permutation_test
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
@@ -24,6 +24,20 @@ def test_p_agrees_with_scipys_exact_test():
         alternative="greater",
     )
     assert measure_paired(table).p == pytest.approx(exact.pvalue, abs=0.015)
+
+
+def test_p_of_a_large_table_is_the_sign_tests():
+    first = np.arange(10_000) < 5090
+    case = measure_paired(np.column_stack([first, ~first]), draws=4000)
+    assert case.p == pytest.approx(binomtest(5090, 10_000).pvalue, abs=0.02)
+
+
+def test_false_alarms_where_profiles_are_shuffled_in_blocks():
+    rng = np.random.default_rng(6)
+    tables = (rng.random((400, 18)) < rng.random((400, 1)) for _ in range(200))
+    p = [measure_paired(table, seed=seed, draws=19).p for seed, table in enumerate(tables)]
+    assert frequency("alarms in blocks", np.less_equal(p, 0.05)) < 0.08
+    assert np.mean(p) == pytest.approx(0.55, abs=0.07)
 
 
 @pytest.mark.parametrize("k", [3, 9])
