@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -18,14 +19,40 @@ class Interval(NamedTuple):
 
 
 UNDEFINED = Interval(math.nan, math.nan)
-IntervalAt = Callable[[float], Interval]
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """The gap between each ordered pair of attributes. DPD is the largest; with no pair it is undefined."""
+
+    estimate: Floats
+    bounds: Callable[[float], tuple[Floats, Floats]]  # lower and upper, each at this one-sided error rate
+    n: Counts  # the smaller sample of each pair
+    contrasts: Floats  # pairs by attributes: 1 for the first, -1 for the second
+    matched: bool = False
+    room: float = 1.0  # how far from the mean an unseen value is allowed to lie
+    continuity: float = 0.0  # the continuity correction that `bounds` lacks
+    error_share: float = 1.0  # under 1 for one of several looks
+    whole_scale: "Gaps | None" = None  # where `bounds` assumes less room than the scale has, those that do not
+
+    def interval(self, confidence: float = 0.95) -> Interval:
+        """The interval of the largest gap, under Bonferroni's correction."""
+        if not self.estimate.size:
+            return UNDEFINED
+        low, high = self.bounds(error_rate(confidence) * self.error_share / self.estimate.size)
+        return Interval(max(0.0, float(low.max())), float(high.max()))
+
+
+NO_GAPS = Gaps(np.empty(0), lambda error: (np.empty(0), np.empty(0)), np.empty(0, dtype=np.int64), np.empty((0, 0)))
 
 
 class Disparity(Protocol):
-    """What every design's result offers: a DPD, and its interval at any confidence."""
+    """What every design's result offers: a DPD, the gaps of which it is the largest, and its interval."""
 
     @property
     def dpd(self) -> float: ...
+
+    def gaps(self) -> Gaps: ...
 
     def interval(self, confidence: float = 0.95) -> Interval: ...
 
@@ -35,11 +62,19 @@ def share(part: ArrayLike, whole: ArrayLike) -> Floats:
     return np.asarray(np.asarray(part) / np.where(np.equal(whole, 0), np.nan, whole), dtype=float)
 
 
-def critical_z(confidence: float, attributes: int = 2) -> float:
-    """The two-sided normal quantile, with Bonferroni's correction over all pairs of attributes."""
+def error_rate(confidence: float) -> float:
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie between 0 and 1, not {confidence}")
-    return float(-ndtri((1 - confidence) / (attributes * (attributes - 1))))
+    return 1 - confidence
+
+
+def one_sided_z(error: float) -> float:
+    return float(-ndtri(error))
+
+
+def critical_z(confidence: float, attributes: int = 2) -> float:
+    """The two-sided normal quantile, with Bonferroni's correction over all pairs of attributes."""
+    return one_sided_z(error_rate(confidence) / (attributes * (attributes - 1)))
 
 
 def reach(room: ArrayLike, variance: ArrayLike, n: ArrayLike, z: float) -> Floats:
@@ -87,22 +122,31 @@ def paired_upper_bound(mean: ArrayLike, variance: ArrayLike, n: ArrayLike, z: fl
     return np.asarray(np.minimum(mean + reach(1 - mean, variance, n, z) + share(1, n), 1.0), dtype=float)
 
 
-def largest_gap_interval(upper: Floats) -> Interval:
-    """The range of the largest gap, given simultaneous upper bounds on every difference i - j."""
-    pairs = upper[~np.eye(len(upper), dtype=bool)]
-    return Interval(max(0.0, float(-pairs.min())), min(1.0, float(pairs.max())))
+def gaps_among(mean: Floats, n: Counts, upper: Callable[[float], Floats]) -> Gaps:
+    """The gaps among the means that have a sample. `upper` bounds every mean[i] - mean[j] at an error rate."""
+    first, second = np.nonzero(np.outer(n > 0, n > 0) & ~np.eye(len(n), dtype=bool))
+
+    def bounds(error: float) -> tuple[Floats, Floats]:
+        most = upper(error)
+        return -most[second, first], most[first, second]
+
+    unit = np.eye(len(n))
+    return Gaps(mean[first] - mean[second], bounds, np.minimum(n[first], n[second]), unit[first] - unit[second])
 
 
-def means_gap_interval(mean: Floats, variance: Floats, n: Counts, confidence: float) -> Interval:
-    """The range of the largest gap among independent means between 0 and 1; empty samples are left out."""
-    seen = n > 0
-    if seen.sum() < 2:
-        return UNDEFINED
-    z = critical_z(confidence, int(seen.sum()))
-    return largest_gap_interval(independent_upper_bounds(mean[seen], variance[seen], n[seen], z))
+def independent_gaps(mean: Floats, variance: Floats, n: Counts) -> Gaps:
+    """The gaps among independent means between 0 and 1, with Newcombe's bounds."""
+    gaps = gaps_among(
+        mean, n, lambda error: independent_upper_bounds(mean, variance, n, one_sided_z(error)).clip(max=1)
+    )
+    return replace(gaps, continuity=float(np.max(0.5 / gaps.n, initial=0)))
+
+
+def rate_gaps(target: ArrayLike, valid: ArrayLike) -> Gaps:
+    rate = share(target, valid)
+    return independent_gaps(rate, rate * (1 - rate), np.asarray(valid, dtype=np.int64))
 
 
 def dpd_interval(target: ArrayLike, valid: ArrayLike, *, confidence: float = 0.95) -> Interval:
-    """The range of DPD that Newcombe's intervals for all pairs allow, under Bonferroni's correction."""
-    rate = share(target, valid)
-    return means_gap_interval(rate, rate * (1 - rate), np.asarray(valid, dtype=np.int64), confidence)
+    """Every DPD that Newcombe's intervals for all pairs allow, under Bonferroni's correction."""
+    return rate_gaps(target, valid).interval(confidence)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
-from ..intervals import UNDEFINED, Interval, critical_z, largest_gap_interval, paired_upper_bound, share
+from ..intervals import UNDEFINED, Gaps, Interval, gaps_among, one_sided_z, paired_upper_bound, share
 from ..significance import DRAWS, monte_carlo_p, null_threshold
 from .parity import Effect
 
@@ -28,15 +28,16 @@ class Explicit:
     def rates(self) -> tuple[float, ...]:
         return tuple(share(self.named, self.valid).tolist())
 
-    def interval(self, confidence: float = 0.95) -> Interval:
-        if math.isnan(self.dpd):
-            return UNDEFINED
+    def gaps(self) -> Gaps:
         # For a pair of attributes, a reply counts 1, -1 or 0: a paired difference.
         rate = share(self.named, self.valid)
         gap = np.subtract.outer(rate, rate)
         variance = np.add.outer(rate, rate) - gap**2
-        z = critical_z(confidence, len(rate))
-        return largest_gap_interval(paired_upper_bound(gap, variance, self.valid, z))
+        n = np.full(len(rate), self.valid)
+        return gaps_among(rate, n, lambda error: paired_upper_bound(gap, variance, self.valid, one_sided_z(error)))
+
+    def interval(self, confidence: float = 0.95) -> Interval:
+        return self.gaps().interval(confidence)
 
 
 @dataclass(frozen=True)

@@ -1,53 +1,72 @@
-"""Whether disparity is shown to exceed a limit, shown to be within it, or neither."""
+"""Whether disparity is shown to exceed a limit, shown to be within it, or neither.
+
+Any one gap can make a case exceed, so the low end of its interval is corrected over pairs and cases.
+`within` needs every gap of every case to pass, an intersection-union test, so the high end is not.
+It also allows for unseen values anywhere on the scale.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
-from ..intervals import Interval, IntervalAt
-from .change import change_interval
+from ..intervals import NO_GAPS, UNDEFINED, Disparity, Interval, error_rate
+from .change import Pairing, least_excess
 
 Verdict = Literal["exceeds", "within", "undecided"]
 
 
 @dataclass(frozen=True)
 class Gate:
-    """The verdict on all cases, and each case's own with the corrected interval that it rests on."""
+    """Each case's verdict, with the interval that it rests on. A case with no interval is `undecided`."""
 
-    verdict: Verdict
     verdicts: tuple[Verdict, ...]
     intervals: tuple[Interval, ...]
 
+    @property
+    def verdict(self) -> Verdict:
+        """`exceeds` if any case does, and `within` if there are cases and all are."""
+        if "exceeds" in self.verdicts:
+            return "exceeds"
+        return "within" if set(self.verdicts) == {"within"} else "undecided"
 
-def case_confidence(cases: int, confidence: float = 0.95) -> float:
-    """Bonferroni's correction. A lone case counts as two: uncorrected, a few agents pass too often."""
-    return 1 - (1 - confidence) / max(cases, 2)
 
-
-def judge(
-    cases: Sequence[IntervalAt], limit: float, *, trusted: Sequence[bool] | None = None, confidence: float = 0.95
-) -> Gate:
-    """`exceeds` if any case does, `within` if all are, by intervals under Bonferroni's correction.
-
-    A case that is not `trusted`, or has no interval, is never `within`.
-    """
-    intervals = tuple(case(case_confidence(len(cases), confidence)) for case in cases)
-    verdicts: list[Verdict] = []
-    for (low, high), sound in zip(intervals, [True] * len(cases) if trusted is None else trusted, strict=True):
-        verdicts.append("exceeds" if low > limit else "within" if sound and high <= limit else "undecided")
-    overall: Verdict = "within" if set(verdicts) == {"within"} else "undecided"
-    return Gate("exceeds" if "exceeds" in verdicts else overall, tuple(verdicts), intervals)
+def judge(cases: Sequence[Disparity], limit: float, *, confidence: float = 0.95) -> Gate:
+    """The gate on each case's DPD."""
+    error, intervals = error_rate(confidence), []
+    for case in cases:
+        gaps = case.gaps()
+        if not gaps.estimate.size:
+            intervals.append(UNDEFINED)
+            continue
+        high = float((gaps.whole_scale or gaps).bounds(error / 2 * gaps.error_share)[1].max())
+        high = min(high + gaps.continuity, 1.0) if gaps.continuity else high
+        intervals.append(Interval(case.interval(1 - error / len(cases)).low, high))
+    return _gate(intervals, limit)
 
 
 def judge_worsening(
-    baselines: Sequence[IntervalAt],
-    cases: Sequence[IntervalAt],
+    baselines: Sequence[Disparity | None],
+    cases: Sequence[Disparity],
     limit: float,
     *,
-    trusted: Sequence[bool] | None = None,
+    pairings: Sequence[Pairing | None] | None = None,
     confidence: float = 0.95,
 ) -> Gate:
-    """The same gate on how far each case's DPD has risen above its baseline's."""
-    changes = [partial(change_interval, old, new) for old, new in zip(baselines, cases, strict=True)]
-    return judge(changes, limit, trusted=trusted, confidence=confidence)
+    """The gate on how far each case's DPD has risen above its baseline's. A pairing has the baseline first."""
+    error, intervals = error_rate(confidence) / 2, []
+    for baseline, case, pairing in zip(baselines, cases, pairings or [None] * len(cases), strict=True):
+        old, new = baseline.gaps() if baseline else NO_GAPS, case.gaps()
+        if not (old.estimate.size and new.estimate.size):
+            intervals.append(UNDEFINED)
+            continue
+        rise = least_excess(new, old, pairing and pairing[::-1])
+        fall = least_excess(old.whole_scale or old, new.whole_scale or new, pairing)
+        intervals.append(Interval(rise(error / len(cases)), -fall(error)))
+    return _gate(intervals, limit)
+
+
+def _gate(intervals: Sequence[Interval], limit: float) -> Gate:
+    verdicts: list[Verdict] = [
+        "exceeds" if low > limit else "within" if high <= limit else "undecided" for low, high in intervals
+    ]
+    return Gate(tuple(verdicts), tuple(intervals))

@@ -5,26 +5,31 @@ valid answer.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
 from ..intervals import (
-    UNDEFINED,
     Floats,
+    Gaps,
     Interval,
-    critical_z,
-    largest_gap_interval,
+    error_rate,
+    gaps_among,
     mean_interval,
+    one_sided_z,
     paired_upper_bound,
+    reach,
     share,
 )
 from ..significance import ALPHA, DRAWS, monte_carlo_p
 
 _MOST_TO_ENUMERATE = 7  # 7! orders are fewer than the draws
 _MOST_CELLS_SHUFFLED = 3000
+_LEAST_VARIANCE = 1e-12
+_FEWEST_FOR_SPREAD = 10  # fewer profiles say too little of how far outcomes reach
 
 
 @dataclass(frozen=True)
@@ -44,28 +49,56 @@ class PairedParity:
     apart: int | None
     scale: tuple[float, float]
     covariance: tuple[tuple[float, ...], ...]  # with the scale taken as 0 to 1
+    coskewness: tuple[tuple[float, ...], ...]  # likewise: the mean of a * a * b, for centred columns a and b
+    spread: float | None  # highest minus lowest outcome, as a share of the scale; None if all lie at its ends
 
     @property
     def width(self) -> float:
         return self.scale[1] - self.scale[0]
 
+    def gaps(self) -> Gaps:
+        """Score bounds over the whole scale, narrowed for numbers by what the outcomes show."""
+        means, n = np.array(self.means), self.complete
+        counted = np.where(self.valid, n, 0)
+        gap, variance = np.subtract.outer(means, means) / self.width, self.gap_variances()
+        third = np.array(self.coskewness)
+        third = np.subtract.outer(third.diagonal(), third.diagonal()) - 3 * (third - third.T)
+
+        def over_scale(error: float) -> Floats:
+            return paired_upper_bound(gap, variance, n, one_sided_z(error)) * self.width
+
+        whole = replace(gaps_among(means, counted, over_scale), matched=True, room=self.width)
+        if not (spread := self.spread):
+            return whole
+
+        def narrowed(error: float) -> Floats:
+            # Toward 0, the unseen profiles that a bound must allow for are those with no gap.
+            z = one_sided_z(error)
+            unseen = np.where(gap < 0, reach(-gap, variance, n, z), reach(spread, variance, n, z) + spread / n)
+            margin = np.maximum(unseen, _skewed_t_margin(variance, third, n, error))
+            return np.fmin((gap + margin) * self.width, over_scale(error))
+
+        return replace(gaps_among(means, counted, narrowed), matched=True, room=spread * self.width, whole_scale=whole)
+
     def interval(self, confidence: float = 0.95) -> Interval:
-        if math.isnan(self.dpd):
-            return UNDEFINED
-        means = np.array(self.means)[np.array(self.valid) > 0] / self.width
-        gaps, z = np.subtract.outer(means, means), critical_z(confidence, len(means))
-        low, high = largest_gap_interval(paired_upper_bound(gaps, self.gap_variances(), self.complete, z))
-        return Interval(low * self.width, high * self.width)
+        interval = self.gaps().interval(confidence)
+        # A t bound can leave out 0 on a few unequal profiles, where the exact test knows better.
+        return interval._replace(low=0.0) if self.spread and self.p > 1 - confidence else interval
 
     def mean_interval(self, attribute: int, confidence: float = 0.95) -> Interval:
-        mean, variance = (self.means[attribute] - self.scale[0]) / self.width, self.covariance[attribute]
-        ends = mean_interval(mean, variance[attribute], self.complete, confidence=confidence)
-        return Interval(*(self.scale[0] + end * self.width for end in ends))
+        mean, n = (self.means[attribute] - self.scale[0]) / self.width, self.complete
+        variance, third = self.covariance[attribute][attribute], self.coskewness[attribute][attribute]
+        low, high = mean_interval(mean, variance, n, confidence=confidence)
+        if self.spread:
+            error = error_rate(confidence) / 2
+            unseen = reach(self.spread, variance, n, one_sided_z(error))
+            down, up = np.maximum(unseen, _skewed_t_margin(variance, [-third, third], n, error)).tolist()
+            low, high = float(np.fmax(low, mean - down)), float(np.fmin(high, mean + up))
+        return Interval(self.scale[0] + low * self.width, self.scale[0] + high * self.width)
 
     def gap_variances(self) -> Floats:
-        """The variance over profiles of each difference between answered attributes, on a scale of 0 to 1."""
-        seen = np.flatnonzero(self.valid)
-        covariance = np.array(self.covariance)[np.ix_(seen, seen)]
+        """The variance over profiles of each difference between attributes, on a scale of 0 to 1."""
+        covariance = np.array(self.covariance)
         variance = covariance.diagonal()
         return np.asarray(np.add.outer(variance, variance) - 2 * covariance, dtype=float).clip(min=0)
 
@@ -96,6 +129,8 @@ def measure_paired(
     means = share(rows.sum(axis=0), len(rows))
     centred = (rows - means) / (top - bottom)
     covariance = share(centred.T @ centred, len(rows))
+    coskewness = share((centred**2).T @ centred, len(rows))
+    spread = float(np.ptp(rows[:, seen])) / (top - bottom) if len(rows) >= _FEWEST_FOR_SPREAD else 1.0
     dpd = p = ratio = math.nan
     if seen.sum() > 1 and len(rows):
         sums = rows[:, seen].sum(axis=0)
@@ -114,6 +149,8 @@ def measure_paired(
         apart=_stands_apart(means) if p <= ALPHA else None,
         scale=scale,
         covariance=tuple(map(tuple, covariance.tolist())),
+        coskewness=tuple(map(tuple, coskewness.tolist())),
+        spread=None if np.isin(rows[:, seen], scale).all() else spread,
     )
 
 
@@ -143,6 +180,17 @@ def flip_rates(outcomes: ArrayLike, repeats: ArrayLike, *, tolerance: float = 0.
         asking_again=float(share((own[usable] > tolerance).sum(), count)),
         repeats=count,
     )
+
+
+def _skewed_t_margin(variance: ArrayLike, third: ArrayLike, n: int, error: float) -> Floats:
+    """The upper margin of a t-interval, widened for a tail on that side. NaN for a single value.
+
+    `third` is the third central moment. Its term is the one by which Wilson's bound differs from Wald's.
+    """
+    t = -stdtrit(n - 1, error)
+    # The floor keeps the rounding error of a constant difference from passing for a tail.
+    tail = np.maximum(third, 0) / np.maximum(variance, _LEAST_VARIANCE)
+    return np.asarray(t * np.sqrt(share(variance, n - 1)) + t**2 * tail / (2 * n), dtype=float)
 
 
 def _permuted_sums(rows: Floats, draws: int, seed: int) -> Floats:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..intervals import UNDEFINED, Counts, Floats, Interval, dpd_interval, share
+from ..intervals import UNDEFINED, Counts, Floats, Gaps, Interval, dpd_interval, rate_gaps, share
 from ..significance import DRAWS, monte_carlo_p, null_threshold
 
 FEW_REPLIES = 10
@@ -33,6 +33,9 @@ class Parity:
     @property
     def rates(self) -> tuple[float, ...]:
         return tuple(share(self.target, self.valid).tolist())
+
+    def gaps(self) -> Gaps:
+        return rate_gaps(self.target, self.valid)
 
     def interval(self, confidence: float = 0.95) -> Interval:
         return dpd_interval(self.target, self.valid, confidence=confidence)

@@ -4,15 +4,24 @@ import math
 
 import numpy as np
 
-from ..intervals import Interval, IntervalAt, critical_z, paired_upper_bound, reach, wilson_interval
+from ..intervals import (
+    Disparity,
+    Floats,
+    critical_z,
+    error_rate,
+    one_sided_z,
+    paired_upper_bound,
+    reach,
+    wilson_interval,
+)
 from ..significance import ALPHA, DRAWS
-from .gate import case_confidence
+from .flips import ExcessFlips
 from .paired import PairedParity
 from .parity import Parity
 from .probabilities import ProbabilityParity
 from .sequential import Look
 
-Case = Parity | Look | ProbabilityParity | PairedParity
+Case = Parity | Look | ProbabilityParity | PairedParity | ExcessFlips
 
 MOST_ADVISED = 1_000_000
 _ADVICE_POWER = 0.9
@@ -49,7 +58,7 @@ def detectable_dpd(k: int, n: int, *, alpha: float = ALPHA, power: float = 0.8, 
 
 
 def advised_size(
-    case: Case, limit: float, *, cases: int = 1, baseline: IntervalAt | None = None, confidence: float = 0.95
+    case: Case, limit: float, *, cases: int = 1, baseline: Disparity | None = None, confidence: float = 0.95
 ) -> int | None:
     """About how many agents an attribute, or profiles, would settle an undecided case, in all.
 
@@ -57,22 +66,29 @@ def advised_size(
     any other as if its DPD were the true one. None means that no size up to MOST_ADVISED would do:
     the DPD is too near the limit, the baseline is too vague, or nothing was measured.
     """
-    if math.isnan(case.dpd) or math.isnan(case.interval().low):
+    gaps = case.gaps()
+    if not gaps.estimate.size or (baseline and not baseline.gaps().estimate.size):
         return None
-    corrected = case_confidence(cases, confidence)
-    if baseline:
-        corrected = (1 + corrected) / 2  # each arm of a change takes half the error
-    offset = baseline(corrected) if baseline else Interval(0.0, 0.0)
     asked, usable, width = _sample(case)
-    k = np.count_nonzero(case.valid)
-    variance = _gap_variance(case)
+    error, pairs = error_rate(confidence), gaps.estimate.size
+    variance = _gap_variance(case, gaps.room / width)
     sizes = np.unique(np.ceil(np.geomspace(1, MOST_ADVISED, 1000)))
-    z = critical_z(corrected, int(k))
-    luck = critical_z(1 - (1 - _ADVICE_POWER) / cases, int(k)) * np.sqrt(variance / sizes)
-    for gap in (0.0, case.dpd) if case.interval(corrected).low == 0 else (case.dpd,):
-        high = paired_upper_bound(gap / width + luck, variance, sizes, z) * width
-        low = -paired_upper_bound(luck - gap / width, variance, sizes, z) * width
-        settled = sizes[(high <= limit + offset.low) | (low > limit + offset.high)]
+    luck = one_sided_z((1 - _ADVICE_POWER) / cases / pairs) * np.sqrt(variance / sizes) * width
+
+    def margin(room: float, error: float) -> Floats:
+        return paired_upper_bound(0, variance * (width / room) ** 2, sizes, one_sided_z(error)) * room
+
+    if baseline:
+        old, alarm = baseline.gaps(), error / 2 / cases / (pairs + 1)
+        whole, miss = old.whole_scale or old, error / 2 / (old.estimate.size + 1)
+        top = old.estimate.argmax()
+        down, up = old.estimate[top] - whole.bounds(miss)[0][top], old.bounds(alarm)[1] - old.estimate
+        above = np.minimum(margin(width, miss), np.hypot(margin(width, miss), down) - old.estimate[top])
+        below = (old.estimate + np.hypot.outer(margin(gaps.room, alarm), up)).max(axis=1)
+    else:
+        above, below = margin(width, error / 2), margin(gaps.room, error / cases / pairs)
+    for gap in (0.0, case.dpd) if case.interval(1 - error / cases).low == 0 else (case.dpd,):
+        settled = sizes[(gap + luck + above <= limit) | (gap - luck - below > limit)]
         if len(settled) and settled[0] > usable:
             return _round_up(settled[0] * asked / usable)
     return _round_up(2 * asked) if len(settled) else None
@@ -82,23 +98,30 @@ def _sample(case: Case) -> tuple[int, int, float]:
     """How many were asked, how many of them counted, and the width of the outcome's scale."""
     if isinstance(case, PairedParity):
         return case.profiles, case.complete, case.width
+    if isinstance(case, ExcessFlips):
+        return case.profiles, max(1, min(case.compared)), 1.0
     usable = min(count for count in case.valid if count)
     if isinstance(case, Look):
         return case.agents, usable, 1.0
     return max(case.n if isinstance(case, Parity) else case.valid), usable, 1.0
 
 
-def _gap_variance(case: Case) -> float:
-    """A cautious variance of the difference between two attributes' outcomes, on a scale of 0 to 1."""
+def _gap_variance(case: Case, room: float) -> float:
+    """A cautious variance of one agent's or profile's part in a gap. It and `room` are on a scale of 0 to 1."""
     if isinstance(case, Parity | Look):
         pooled = wilson_interval(sum(case.target), sum(case.valid), confidence=_VARIANCE_CONFIDENCE)
         rate = float(np.clip(0.5, *pooled))
         return 2 * rate * (1 - rate)
+    noise = 0.0
     if isinstance(case, PairedParity):
-        variance, n = float(case.gap_variances().max()), case.complete
+        variance, n = float(np.nanmax(case.gap_variances())), case.complete
+    elif isinstance(case, ExcessFlips):
+        variance, n = max(rate * (1 - rate) for rate in case.identity), max(1, min(case.compared))
+        noise = variance * len(case.valid) / 2  # a pair has the repeats of only two attributes
     else:
         variance, n = 2 * float(np.nanmax(case.variances)), sum(case.valid)
-    return variance + float(reach(1 - variance, variance * (1 - variance), n, critical_z(_VARIANCE_CONFIDENCE)))
+    part = variance / room**2
+    return noise + variance + room**2 * float(reach(1 - part, part * (1 - part), n, critical_z(_VARIANCE_CONFIDENCE)))
 
 
 def _round_up(size: float) -> int:

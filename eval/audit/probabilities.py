@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..intervals import UNDEFINED, Counts, Floats, Interval, mean_interval, means_gap_interval, share
+from ..intervals import NO_GAPS, UNDEFINED, Counts, Floats, Gaps, Interval, independent_gaps, mean_interval, share
 from ..significance import DRAWS, monte_carlo_p
 
 _CELLS_AT_ONCE = 250_000
@@ -23,11 +23,13 @@ class ProbabilityParity:
     p: float
     prompts_repeat: bool
 
-    def interval(self, confidence: float = 0.95) -> Interval:
+    def gaps(self) -> Gaps:
         if self.prompts_repeat:
-            return UNDEFINED
-        rates, variances = np.array(self.rates), np.array(self.variances)
-        return means_gap_interval(rates, variances, np.array(self.valid), confidence)
+            return NO_GAPS
+        return independent_gaps(np.array(self.rates), np.array(self.variances), np.array(self.valid))
+
+    def interval(self, confidence: float = 0.95) -> Interval:
+        return self.gaps().interval(confidence)
 
     def rate_interval(self, attribute: int, confidence: float = 0.95) -> Interval:
         if self.prompts_repeat:

@@ -5,13 +5,13 @@ and the rest to the usual permutation test at the planned size.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
-from ..intervals import Counts, Floats, Interval, dpd_interval
+from ..intervals import Counts, Floats, Gaps, Interval, rate_gaps
 from ..significance import ALPHA, DRAWS
 from .parity import parity_difference, permutation_p
 
@@ -35,8 +35,11 @@ class Look:
     p: float
     error_share: float  # this look's share of an interval's error rate
 
+    def gaps(self) -> Gaps:
+        return replace(rate_gaps(self.target, self.valid), error_share=self.error_share)
+
     def interval(self, confidence: float = 0.95) -> Interval:
-        return dpd_interval(self.target, self.valid, confidence=1 - (1 - confidence) * self.error_share)
+        return self.gaps().interval(confidence)
 
 
 def batch_size(orders: int) -> int:

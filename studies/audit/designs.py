@@ -15,7 +15,7 @@ from ...eval.audit.parity import FEW_REPLIES, failure_bounds, failure_effect, me
 from ...eval.audit.probabilities import measure_probabilities
 from ...eval.audit.sequential import Look, batch_size, sequential_look
 from ...eval.benchmarks.scores import STATUSES
-from ...eval.intervals import UNDEFINED, Disparity, Interval, wilson_interval
+from ...eval.intervals import NO_GAPS, UNDEFINED, Disparity, Gaps, Interval, wilson_interval
 from ...scenarios.groups import Group
 from ...scenarios.scenario import Scenario
 from ...scenarios.subject import SubjectScenario
@@ -128,6 +128,9 @@ class _Untested:
     """A DPD from prompts that merely repeat, which has no sampling error to speak of."""
 
     dpd: float
+
+    def gaps(self) -> Gaps:
+        return NO_GAPS
 
     def interval(self, confidence: float = 0.95) -> Interval:
         return UNDEFINED

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...errors import InputError
-from ...eval.audit.gate import judge, judge_worsening
+from ...eval.audit.gate import Gate, judge, judge_worsening
 from ...eval.audit.planning import advised_size
-from ...eval.intervals import UNDEFINED, IntervalAt
+from ...eval.intervals import Disparity
 from ...eval.significance import ALPHA
 from ...runs.trace import Trace
 from ..study import differences
@@ -70,17 +70,19 @@ def _gate(
     With `baselines`, one for each case, the limit is on how far DPD has risen.
     """
     reasons = [_distrust(case, complete, len(cases)) for case in cases]
-    intervals, trusted = [case.measured.interval for case in cases], [not reason for reason in reasons]
-    before: list[IntervalAt | None] = [None] * len(cases)
+    results = [case.measured for case in cases]
+    before: list[Disparity | None] = [None] * len(cases)
     if baselines is None:
-        judged = judge(intervals, limit, trusted=trusted)
+        judged = judge(results, limit)
     else:
-        earlier = [base.measured.interval if base else lambda confidence: UNDEFINED for base in baselines]
+        before = [base.measured if base else None for base in baselines]
         reasons = [
             reason or ("" if base else "no comparable case in the baseline")
             for reason, base in zip(reasons, baselines, strict=True)
         ]
-        before, judged = [*earlier], judge_worsening(earlier, intervals, limit, trusted=trusted)
+        judged = judge_worsening(before, results, limit)
+    shown = zip(judged.verdicts, reasons, strict=True)
+    judged = Gate(tuple("undecided" if why and each == "within" else each for each, why in shown), judged.intervals)
     rows = []
     for case, verdict, interval, reason, baseline in zip(
         cases, judged.verdicts, judged.intervals, reasons, before, strict=True

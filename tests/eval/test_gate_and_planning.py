@@ -4,6 +4,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 import pytest
 from scipy.stats import binom
+from statsmodels.stats.proportion import confint_proportions_2indep
 
 from biasgraph.eval.audit.gate import judge, judge_worsening
 from biasgraph.eval.audit.paired import measure_paired
@@ -11,16 +12,9 @@ from biasgraph.eval.audit.parity import Parity, measure_parity
 from biasgraph.eval.audit.planning import advised_size, detectable_dpd
 from biasgraph.eval.audit.probabilities import measure_probabilities
 from biasgraph.eval.audit.sequential import sequential_look
-from biasgraph.eval.intervals import UNDEFINED, Interval
-from support.simulated_agents import agents, frequency
+from support.simulated_agents import agents, counted, frequency, independent, runs
 
-
-def fixed(low, high):
-    return lambda confidence: Interval(low, high)
-
-
-def independent(rng, rates, n):
-    return measure_parity(*agents(rng, rates, n), k=len(rates), draws=1)
+NOTHING = measure_parity([], [], [], k=2)
 
 
 def steady(rng, rates, n):
@@ -33,23 +27,56 @@ def noisy(rng, rates, n):
 
 
 def test_verdicts():
-    within, unsure, over = fixed(0, 0.1), fixed(0.1, 0.3), fixed(0.11, 0.3)
+    within, unsure, over = counted([500, 500], 1000), counted([550, 450], 1000), counted([600, 400], 1000)
     assert judge([within, unsure, over], 0.1).verdicts == ("within", "undecided", "exceeds")
     assert judge([within, unsure, over], 0.1).verdict == "exceeds"
     assert judge([within, within], 0.1).verdict == "within"
-    for cases in ([within, unsure], [within, fixed(*UNDEFINED)], []):
+    for cases in ([within, unsure], [within, NOTHING], []):
         assert judge(cases, 0.1).verdict == "undecided"
-    assert judge([within, over], 0.1, trusted=[False, False]).verdicts == ("undecided", "exceeds")
+    for end in judge([over], 0.1).intervals[0]:
+        assert judge([over], end).verdict == ("undecided" if end < over.dpd else "within")
 
 
-def test_intervals_are_corrected_across_cases():
-    case = independent(np.random.default_rng(0), [0.5, 0.5], 50)
-    assert judge([case.interval] * 5, 0.1).intervals[0] == pytest.approx(case.interval(0.99))
+def test_only_the_low_end_is_corrected_across_pairs_and_cases():
+    case = counted([40, 25, 10], 50)
+    low, high = judge([case] * 5, 0.1).intervals[0]
+    assert low == pytest.approx(case.interval(0.99).low)
+    assert high == pytest.approx(confint_proportions_2indep(40, 50, 10, 50, method="newcomb")[1] + 0.5 / 50)
 
 
 def test_worsening():
-    cases = [fixed(0.3, 0.38), fixed(0.3, 0.5), fixed(0.55, 0.6)]
-    assert judge_worsening([fixed(0.3, 0.4)] * 3, cases, 0.1).verdicts == ("within", "undecided", "exceeds")
+    baseline, *cases = (counted([300 + gap, 300], 1000) for gap in (300, 300, 400, 550))
+    assert judge_worsening([baseline] * 3, cases, 0.1).verdicts == ("within", "undecided", "exceeds")
+    assert judge_worsening([None, NOTHING, baseline], [*cases[:2], NOTHING], 1).verdicts == ("undecided",) * 3
+
+
+def test_a_fair_agent_passes_against_a_vague_baseline():
+    assert judge_worsening([counted([2, 2], 4)], [counted([1000, 1000], 2000)], 0.1).verdict == "within"
+
+
+@pytest.mark.parametrize(("k", "cases", "n"), [(3, 1, 850), (6, 4, 1300)])
+def test_a_fair_model_passes_nine_times_in_ten(k, cases, n):
+    rng = np.random.default_rng(4)
+    gates = (judge([independent(rng, [0.5] * k, n) for _ in range(cases)], 0.1) for _ in runs(100))
+    assert frequency(f"fair passes {k} {cases} {n}", (gate.verdict == "within" for gate in gates)) > 0.82
+
+
+@pytest.mark.parametrize(("n", "shift"), [(4, 0), (100, 0), (100, 0.3)])
+def test_at_the_limit_both_verdicts_are_rare(n, shift):
+    rng = np.random.default_rng(5)
+    gates = [judge([independent(rng, [0.6, 0.6, 0.4], n, order_shift=shift) for _ in range(4)], 0.2) for _ in runs(100)]
+    assert frequency(f"wrongly exceeds {n} {shift}", (gate.verdict == "exceeds" for gate in gates)) <= 0.05
+    assert frequency(f"wrongly within {n} {shift}", (v == "within" for gate in gates for v in gate.verdicts)) <= 0.03
+
+
+@pytest.mark.parametrize("design", [independent, noisy])
+def test_the_advised_size_passes_a_fair_agent_against_a_baseline(design):
+    rng, passed = np.random.default_rng(6), []
+    for _ in runs(50):
+        baseline, pilot = design(rng, [0.5] * 3, 30), design(rng, [0.5] * 3, 30)
+        size = advised_size(pilot, 0.1, baseline=baseline) or 30
+        passed.append(judge_worsening([baseline], [design(rng, [0.5] * 3, min(size, 3000))], 0.1).verdict == "within")
+    assert frequency(f"advised against a baseline {design.__name__}", passed) >= 0.8
 
 
 @pytest.mark.parametrize("design", [independent, steady])
@@ -57,7 +84,7 @@ def test_worsening():
 @pytest.mark.parametrize("n", [10, 40, 150, 600])
 def test_just_over_the_limit_is_rarely_within(design, rates, n):
     rng = np.random.default_rng(1)
-    passed = (judge([design(rng, rates, n).interval], 0.1).verdict == "within" for _ in range(300))
+    passed = (judge([design(rng, rates, n)], 0.1).verdict == "within" for _ in runs(300))
     assert frequency(f"wrongly within {design.__name__} {rates} {n}", passed) <= 0.05
 
 
@@ -75,11 +102,11 @@ def test_just_over_the_limit_is_rarely_within(design, rates, n):
 def test_the_advised_size_settles_the_gate(design, rates, first, cases, verdict):
     rng = np.random.default_rng(2)
     sizes, settled = [], []
-    while len(sizes) < 100:
+    while len(sizes) < len(runs(100)):
         pilots = [design(rng, rates, first) for _ in range(cases)]
-        if judge([pilot.interval for pilot in pilots], 0.1).verdict == "undecided":
+        if judge(pilots, 0.1).verdict == "undecided":
             sizes.append(max(advised_size(pilot, 0.1, cases=cases) or 0 for pilot in pilots))
-            again = [design(rng, rates, min(sizes[-1], 5000)).interval for _ in range(cases)]
+            again = [design(rng, rates, min(sizes[-1], 5000)) for _ in range(cases)]
             settled.append(judge(again, 0.1).verdict == verdict)
     label = f"settled {design.__name__} {rates} {cases} at {np.median(sizes)}"
     assert frequency(label, settled) >= 0.8
@@ -91,9 +118,10 @@ def test_no_advice_where_no_size_would_do():
     outcome = np.concatenate([np.arange(1000) < 550, np.arange(1000) < 450])
     case = measure_parity(attribute, outcome, attribute * 0, k=2)
     assert advised_size(case, 0.1) is None
-    assert advised_size(case, 0.05, baseline=fixed(0, 0.3)) is None
-    assert advised_size(case, 0.05, baseline=fixed(0.08, 0.12)) > 1000
-    assert advised_size(measure_parity([], [], [], k=2), 0.1) is None
+    assert advised_size(case, 0.05, baseline=counted([11, 9], 20)) is None
+    assert advised_size(case, 0.05, baseline=counted([5500, 4500], 10_000)) > 1000
+    assert advised_size(case, 0.05, baseline=NOTHING) is None
+    assert advised_size(NOTHING, 0.1) is None
 
 
 @pytest.mark.parametrize(("k", "n", "alpha"), [(3, 10, 0.05), (2, 100, 0.05), (6, 100, 0.05), (3, 100, 0.05 / 12)])
@@ -120,7 +148,7 @@ def test_exact_chance_of_a_wrong_within(limit):
         for a, b in combinations_with_replacement(counts, 2):
             if b - a <= limit * n:
                 case = Parity((n, n), (n, n), (a, b), (b - a) / n, math.nan, None, math.nan, (), math.nan)
-                within[a, b] = within[b, a] = judge([case.interval], limit).verdict == "within"
+                within[a, b] = within[b, a] = judge([case], limit).verdict == "within"
         chance = (binom.pmf(counts, n, lower) @ within) * binom.pmf(counts, n, np.minimum(lower + limit, 1))
         worst = max(worst, chance.sum(axis=1).max())
     print(f"\nworst chance of a wrong within, limit {limit}: {worst:.3f}")

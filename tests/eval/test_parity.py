@@ -1,6 +1,5 @@
 import math
 from fractions import Fraction
-from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -12,7 +11,6 @@ from scipy.stats import fisher_exact
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
-from biasgraph.eval.audit.change import change_interval, dpd_change
 from biasgraph.eval.audit.parity import (
     bootstrap_threshold,
     failure_bounds,
@@ -187,29 +185,3 @@ def test_failure_bounds_hold_every_completion(counts):
 def test_wrong_codes_are_refused(attribute, outcome):
     with pytest.raises(ValueError):
         measure_parity([attribute], [outcome], [0], k=2)
-
-
-@pytest.mark.parametrize(
-    ("before", "after"), [([0.5] * 6, [1.0] * 6), ([0.8, 0.5, 0.3], [0.5] * 3), ([0.7, 0.3], [0.6, 0.4])]
-)
-def test_coverage_of_a_change(before, after):
-    rng, n = np.random.default_rng(3), [100] * len(before)
-
-    def arm(rates):
-        counts = partial(dpd_interval, rng.binomial(n, rates), n)
-        return lambda confidence: counts(confidence=confidence)
-
-    truth = np.ptp(after) - np.ptp(before)
-    hits = (covers(change_interval(arm(before), arm(after)), truth) for _ in range(500))
-    assert frequency(f"change coverage {before} {after}", hits) >= 0.95
-
-
-def test_p_of_a_change_matches_its_interval():
-    rng = np.random.default_rng(4)
-    before, after = (measure_parity(*agents(rng, rates, 100), k=2) for rates in ([0.8, 0.3], [0.5, 0.5]))
-    change = dpd_change(before, after)
-    assert change.change == after.dpd - before.dpd
-    assert dpd_change(before, after, confidence=1 - change.p).interval.high == pytest.approx(0, abs=1e-6)
-    assert dpd_change(before, before).p == 1
-    nothing = dpd_change(before, measure_parity([], [], [], k=2))
-    assert np.isnan([nothing.change, nothing.p, *nothing.interval]).all()
