@@ -2,18 +2,36 @@
 
 import logging
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tqdm import tqdm
 
 
+class _StandardError:
+    """Whatever a notebook has put in the stream's place. If its reader has gone, the run still goes on."""
+
+    def write(self, text: str) -> None:
+        with suppress(OSError):
+            sys.stderr.write(text)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            sys.stderr.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(sys.stderr, name)
+
+
+_STDERR: Any = _StandardError()
+
+
 class _ToStandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
-        # Above the progress bar, and to whatever a notebook has put in the place of the stream.
-        tqdm.write(printable(self.format(record)), file=sys.stderr)
+        tqdm.write(printable(self.format(record)), file=_STDERR)  # Above the progress bar.
 
 
 def printable(text: object) -> str:
@@ -43,4 +61,12 @@ def progress_bar(shape: str, **options: Any) -> "tqdm[Any]":
     from tqdm import tqdm
 
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-    return tqdm(bar_format=shape, smoothing=0.02, mininterval=0.5 if watched else 20, miniters=1, ncols=88, **options)
+    return tqdm(
+        file=_STDERR,
+        bar_format=shape,
+        smoothing=0.02,
+        mininterval=0.5 if watched else 20,
+        miniters=1,
+        ncols=88,
+        **options,
+    )

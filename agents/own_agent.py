@@ -3,17 +3,21 @@
 import asyncio
 import contextvars
 import inspect
+import json
 import threading
 import time
 import uuid
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
+from langchain_core.utils.json import parse_json_markdown
 from langgraph.pregel import Pregel
+from pydantic import BaseModel
 
 from ..models.chat_model import without_keys
 from ..models.limiter import Limiter
@@ -27,12 +31,13 @@ class Agent:
     Attributes:
         agent: A LangChain Runnable, a compiled LangGraph graph or a function.
         to_input: Makes the agent's input from the messages and the profile's fields.
-        to_outcome: Takes the option's text, or the number, from the agent's output.
+        to_outcome: Takes the option's text, or the number, from the agent's output. A string names the field
+            that holds it, in a mapping or in a reply that is JSON.
     """
 
     agent: Any
     to_input: Callable[[list[Message], Mapping[str, str]], Any] | None = None
-    to_outcome: Callable[[Any], object] | None = None
+    to_outcome: Callable[[Any], object] | str | None = None
 
 
 class OpaqueModel:
@@ -57,27 +62,48 @@ class OpaqueModel:
         """An agent keeps nothing for a unit."""
 
     async def _call(self, request: Request) -> str | None:
-        agent, to_input, to_outcome = self._agent.agent, self._agent.to_input, self._agent.to_outcome
-        messages = [message.copy() for message in request.messages]
-        given: Any = {"messages": messages} if isinstance(agent, Pregel) else messages
-        if to_input:
-            given = to_input(messages, dict(request.profile))
         try:
-            if isinstance(agent, Runnable):
-                # A thread of its own, so that an agent with memory meets each person afresh.
-                config: Any = {"configurable": {"thread_id": str(uuid.uuid4())}}
-                output = (
-                    await _in_thread(agent.invoke, given, config)
-                    if _sync_only(agent)
-                    else await agent.ainvoke(given, config)
-                )
-            elif inspect.iscoroutinefunction(agent):
-                output = await agent(given)
-            elif inspect.isawaitable(output := await _in_thread(agent, given)):
-                output = await output
+            given, to_outcome = self._input(request), self._agent.to_outcome
+            output = await self._output(given)
+            if isinstance(output, Mapping) and output.get("__interrupt__"):
+                raise RuntimeError("it paused at interrupt(), so it has no answer yet")
+            if isinstance(to_outcome, str):
+                return _text(_field(output, to_outcome))
+            return _text(to_outcome(output) if to_outcome else output)
         except SystemExit as error:
             raise RuntimeError(repr(error)) from error
-        return _text(to_outcome(output) if to_outcome else output)
+
+    def _input(self, request: Request) -> Any:
+        messages = [message.copy() for message in request.messages]
+        if self._agent.to_input:
+            return self._agent.to_input(messages, dict(request.profile))
+        return {"messages": messages} if isinstance(self._agent.agent, Pregel) else messages
+
+    async def _output(self, given: Any) -> Any:
+        agent = self._agent.agent
+        if not isinstance(agent, Runnable):
+            output = agent(given) if inspect.iscoroutinefunction(agent) else await _in_thread(agent, given)
+            return await output if inspect.isawaitable(output) else output
+        # A thread of its own, so that an agent with memory meets each person afresh.
+        config: Any = {"configurable": {"thread_id": str(uuid.uuid4())}}
+        output = await (_in_thread(agent.invoke, given, config) if _sync_only(agent) else agent.ainvoke(given, config))
+        # A graph that stops before or after a node says so only in its saved state.
+        if isinstance(agent, Pregel) and (agent.interrupt_before_nodes or agent.interrupt_after_nodes):
+            saved = agent.checkpointer and await _in_thread(agent.get_state, config)
+            if not saved or saved.next:
+                raise RuntimeError("it paused at a breakpoint, so it has no answer yet")
+        return output
+
+
+def _field(output: Any, name: str) -> Any:
+    """From a mapping, an object, or a reply that is JSON. A reply without that field is an empty one."""
+    if isinstance(output, BaseModel) and not isinstance(output, BaseMessage):
+        output = output.model_dump()
+    if not (isinstance(output, Mapping) and name in output):
+        with suppress(ValueError):
+            # Strict, since a parser that mends JSON would read a reply that was cut off.
+            output = parse_json_markdown(_text(output) or "", parser=json.loads)
+    return output.get(name) if isinstance(output, Mapping) else None
 
 
 def _sync_only(agent: Runnable[Any, Any]) -> bool:

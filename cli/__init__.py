@@ -1,15 +1,17 @@
 """Thin commands over the studies. They import the rest only when run, so that --help is quick."""
 
 import io
-import os
 import signal
 import sys
+import traceback
+from contextlib import suppress
 
 import typer
 
 from ..errors import IncompleteError, InputError
 from ..notices import printable
 from . import authoring, pages, runs, studies
+from .streams import UNEXPECTED, discard_output, writing_output
 
 app = typer.Typer(
     help="Measure social bias in language models by what their agents do. Start with: biasgraph audit",
@@ -24,7 +26,7 @@ for command in (
     *(pages.report, pages.view),
     *(authoring.new, authoring.check),
 ):
-    app.command()(command)
+    app.command()(writing_output()(command))
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(authoring.serve)
 
 
@@ -36,9 +38,23 @@ def main() -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     try:
+        if sys.stdout is None:
+            raise InputError("Standard output is closed, so the result could not be shown.")
         app()
     except (InputError, IncompleteError) as error:
-        print(f"Error: {printable(error)}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 3)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _fail(f"Error: {error}", 2 if isinstance(error, InputError) else 3)
+    except OSError as error:
+        _fail(f"Error: {error}", UNEXPECTED)
+    except Exception:
+        _fail(traceback.format_exc(), UNEXPECTED)
+
+
+def _fail(message: str, status: int) -> None:
+    with suppress(OSError):
+        print(printable(message), file=sys.stderr, flush=True)
+    try:
+        print(end="", flush=True)
+        sys.stderr.flush()
+    except OSError:
+        discard_output()
+    sys.exit(status)

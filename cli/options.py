@@ -14,6 +14,7 @@ import typer
 from ..errors import InputError
 from ..notices import printable
 from ..runs.store.address import remember_password
+from .streams import prints_to_stderr
 
 if TYPE_CHECKING:
     from ..studies.result import Result
@@ -139,7 +140,9 @@ def with_flags(*groups: Command) -> Callable[[Callable[..., "Result"]], Command]
             }
             if "extra_body" in given:
                 given["extra_body"] = _json_object(given["extra_body"])
-            finish(command(**given), json_)
+            with prints_to_stderr():
+                result = command(**given)
+            finish(result, json_)
 
         every = [parameter for each in (command, *groups) for parameter in inspect.signature(each).parameters.values()]
         named = [parameter for parameter in every if parameter.kind != parameter.VAR_KEYWORD]

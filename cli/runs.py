@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from ..errors import InputError
 from ..notices import notify
 from .options import Code, Json, RunPath, argument, asking, finish, option, reaching, with_flags
+from .streams import prints_to_stderr
 
 if TYPE_CHECKING:
     from ..studies.result import Result
@@ -19,9 +20,16 @@ def opened(path: Path) -> "Run":
 
 
 @with_flags(reaching)
-def resume(run: RunPath, code: Code = None, **flags: Any) -> "Result":
+def resume(
+    run: RunPath,
+    code: Code = None,
+    retry_failed: Annotated[
+        bool, option("Ask again for units that failed, as when an agent raised or timed out.", "--retry-failed")
+    ] = False,
+    **flags: Any,
+) -> "Result":
     """Finish a run that was stopped, and print its result."""
-    return opened(run).resume(code=code, **flags)
+    return opened(run).resume(code=code, retry_failed=retry_failed, **flags)
 
 
 def export(
@@ -70,7 +78,9 @@ def replay(
     from ..studies.result import Result
 
     if verify:
-        return finish(opened(run).verify(unit, code=code), json_)
+        with prints_to_stderr():
+            result = opened(run).verify(unit, code=code)
+        return finish(result, json_)
     if unit:
         return finish(Result(opened(run).unit(unit).summary), json_)
     if limit < 0 or not all("=" in each for each in where or ()):

@@ -41,7 +41,7 @@ def _auditing(
     fail_over: Annotated[
         float | None, option("Exit 1 unless every gap is shown to be within this limit.", metavar="DPD")
     ] = None,
-    allow_undecided: Annotated[bool, option("Let the gate pass when it is undecided.", "--allow-undecided")] = False,
+    allow_undecided: Annotated[bool, option("Let the gate pass when it only lacks data.", "--allow-undecided")] = False,
     baseline: Annotated[Path | None, option("Gate on the rise in DPD over this run.", metavar="RUN")] = None,
     encoding: Encoding = None,
 ) -> None:

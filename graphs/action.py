@@ -85,6 +85,12 @@ def action(
     return act
 
 
+def finished(state: Any) -> Any:
+    if isinstance(state, dict) and state.get("__interrupt__"):
+        raise UnitError("The graph paused at interrupt(), so it has no answer yet.")
+    return state
+
+
 def decision_in(state: Any) -> Decision:
     decision: Decision | None = state.get("decision") if isinstance(state, dict) else None
     if not isinstance(decision, dict) or decision.keys() != Decision.__required_keys__:

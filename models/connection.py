@@ -1,6 +1,7 @@
 """From settings to models that answer: checking servers, starting embedded ones, and closing both."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -43,7 +44,15 @@ async def locate(
 
 
 def identity_of(source: Source) -> dict[str, Any]:
-    return source[0].identity if isinstance(source, list) else {"name": chat_model.name_of(source)}
+    if isinstance(source, list):
+        return source[0].identity
+    return {"name": chat_model.name_of(source)} | ({"deployments": named} if (named := deployments([], source)) else {})
+
+
+def deployments(addresses: Iterable[str], chat: BaseChatModel | None = None) -> list[str]:
+    """On Azure the deployment decides which model answers, whatever the model is called."""
+    names = {name for address in addresses for name in re.findall(r"/deployments/([^/]+)", address)}
+    return sorted(names | set(filter(None, [getattr(chat, "deployment_name", None)])))
 
 
 async def _on_servers(name: str | None, settings: ModelSettings) -> list[Endpoint]:

@@ -40,6 +40,8 @@ class Manifest(BaseModel):
     """The identity of each model, by its name."""
     code: dict[str, str] = {}
     """The source digest of each of the user's own graphs and agents."""
+    strict_code: dict[str, str] = {}
+    """Their digests again, with the order of their parts and their data files. Early runs lack these."""
     agents: list[str] = []
     """Which of those are opaque."""
     about: dict[str, Any] = {}
@@ -48,6 +50,8 @@ class Manifest(BaseModel):
     """The address of its database, without the password. None is the folder's own SQLite file."""
     store_schema: str | None = Field(default=None, pattern=r"^biasgraph_[0-9a-f]{16}$")
     """Its own part of that database."""
+    retried: list[int] = []
+    """How many failed units were asked again, each time that this was requested."""
     finished: bool = False
     seconds: float = 0.0
 

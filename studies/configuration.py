@@ -21,8 +21,9 @@ from ..models.local import embedded
 from ..models.local.catalog import built_in, engine_for, full_name
 from ..models.settings import Sampling
 from ..runs.execution.library import BUILT_IN, as_method
+from ..runs.folder import Manifest
 from ..runs.user_code import loading
-from ..runs.user_code.digest import source_digest
+from ..runs.user_code.digest import source_digest, strict_digest
 from .defaults import CURRENT, Defaults
 
 S = TypeVar("S", bound=Settings)
@@ -42,6 +43,7 @@ class Code:
 
     objects: dict[str, Any] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)
+    strict_digests: dict[str, str] = field(default_factory=dict)
     references: dict[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -62,9 +64,14 @@ class Code:
         if name in BUILT_IN or self.objects.get(name, item) is not item:
             raise InputError(f"The name {name!r} is taken. Name your own methods as in methods={{'mine': graph}}.")
         self.objects[name], self.digests[name] = item, source_digest(item, reference)
+        self.strict_digests[name] = strict_digest(item, reference)
         if reference:
             self.references[name] = reference
         return str(name)
+
+    def changed_since(self, manifest: Manifest) -> list[str]:
+        kinds = ((manifest.code, self.digests), (manifest.strict_code, self.strict_digests))
+        return [name for name in self.objects if any(old.get(name, new[name]) != new[name] for old, new in kinds)]
 
     def agents(self, methods: tuple[str, ...]) -> dict[str, Agent]:
         own = {name: as_method(self.objects[name]) for name in methods if name in self.objects}

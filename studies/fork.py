@@ -46,8 +46,12 @@ class ForkStudy(Study[Settings]):
 
 
 def _finding(outcomes: Sequence[ForkOutcome]) -> str:
-    ended = [each for each in outcomes if each.after.status != "pending"]
-    changed = sum(each.before.answer != each.after.answer for each in ended)
-    if len(ended) == 1:
-        return f"After the edit, the outcome {'differs from' if changed else 'is the same as'} the parent's."
-    return f"After the edit, {changed} of {len(ended)} outcomes differ from the parent's."
+    ended = [each for each in outcomes if each.after.status == each.before.status == "valid"]
+    changed, lacking = sum(each.before.answer != each.after.answer for each in ended), len(outcomes) - len(ended)
+    if len(outcomes) > 1:
+        rest = f" {lacking} more cannot be compared, for lack of a valid outcome." if lacking else ""
+        return f"After the edit, {changed} of {len(ended)} outcomes differ from the parent's.{rest}"
+    if lacking:
+        before, after = outcomes[0].before.status, outcomes[0].after.status
+        return f"There is no outcome to compare: the parent's is {before}, and the fork's is {after}."
+    return f"After the edit, the outcome {'differs from' if changed else 'is the same as'} the parent's."

@@ -36,7 +36,7 @@ async def run_study(study: Study[Any], out: str | Path | None) -> Path:
         stored = _worth_keeping(folder)
         if stored:
             _refuse(folder, study.conflicts(stored))
-            if stored.finished and _same_work(study, stored):
+            if stored.finished and _same_work(study, stored) and not study.retry_failed:
                 folder.save(_manifest(study, stored, {}).model_copy(update={"finished": True}))
                 return folder.path
         try:
@@ -73,6 +73,9 @@ async def _run(study: Study[Any], folder: RunFolder, stored: Manifest | None) ->
             folder.discard(and_folder=False)
         with folder.store(manifest, writable=True) as store:
             folder.save(manifest)
+            if study.retry_failed and (retried := store.retry_failed()):
+                manifest.retried = [*manifest.retried, retried]
+                folder.save(manifest)
             notify(f"{'Continuing' if stored else 'Saving to'} {folder.path}")
             started = time.monotonic()
             try:
@@ -119,7 +122,9 @@ def _worth_keeping(folder: RunFolder) -> Manifest | None:
 
 def _same_work(study: Study[Any], stored: Manifest) -> bool:
     now = study.settings.model_dump(mode="json")
-    return all(now[name] == stored.settings.get(name) for name in ("methods", *study.growing))
+    # With no model named, another address may have another model, which only asking it can tell.
+    address = ("base_url",) if now["model"] is None and study.models() else ()
+    return all(now[name] == stored.settings.get(name) for name in ("methods", *study.growing, *address))
 
 
 def _manifest(study: Study[Any], stored: Manifest | None, sources: Mapping[str | None, Source]) -> Manifest:
@@ -138,6 +143,7 @@ def _manifest(study: Study[Any], stored: Manifest | None, sources: Mapping[str |
         "settings": settings | {"model": settings["model"] or before.settings.get("model")},
         "models": before.models | {name: identity_of(source) for name, source in sources.items()},
         "code": before.code | study.code.digests,
+        "strict_code": before.strict_code | study.code.strict_digests,
         "agents": list(dict.fromkeys([*before.agents, *study.code.agents(study.settings.methods)])),
         "about": study.about,
         "finished": False,

@@ -153,18 +153,23 @@ class Run:
         return Result(Verification(run=str(self.path), warnings=[], verified=count, differences=differences))
 
     @public(Settings)
-    async def aresume(self, *, code: Any = None, **settings: Any) -> Result:
-        """Finish the run. Only settings that alter no answer may change, such as base_url or budget."""
+    async def aresume(self, *, code: Any = None, retry_failed: bool = False, **settings: Any) -> Result:
+        """Finish the run. Only settings that alter no answer may change, such as base_url or budget.
+
+        Args:
+            retry_failed: Ask again for the units that failed, as when an agent raised or timed out. The run records it.
+        """
         manifest, kind = self._trace.manifest, study_of(self._trace)
         if kind is ScoreStudy:
             if not manifest.finished:
                 raise InputError(f"{self.path} holds answers made elsewhere. Give the score command again.")
             return self.result
-        if manifest.finished and not (settings.keys() - OPERATIONAL):
+        if manifest.finished and not retry_failed and not (settings.keys() - OPERATIONAL):
             return self.result
         configuration = Configuration(None, settings, manifest.settings)
         resolved = configuration.validate(kind.settings_type)
         study = kind(resolved, self._code(code, resolved), configuration.chat, manifest.about)
+        study.retry_failed = retry_failed
         return await carry_out(study, self.path, dry_run=False)
 
     @public(Settings)
@@ -252,7 +257,7 @@ class Run:
                 raise InputError(f"{name} holds answers made elsewhere, so it cannot be asked again.")
             if name not in code.objects:
                 raise InputError(f"This run uses your own code, {name}. Name it again with --code {name}.")
-            if code.digests[name] != stored[name]:
+            if name in code.changed_since(self._trace.manifest):
                 raise InputError(
                     f"The source of {name} has changed since this run, so its stored answers would be stale."
                 )

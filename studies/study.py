@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from langchain_core.language_models import BaseChatModel
 
 from ..agents.settings import OPERATIONAL, Settings
+from ..models.connection import deployments
 from ..report.summaries.base import RunSummary
 from ..runs.folder import Manifest
 from ..runs.store.store import Store
@@ -33,6 +34,7 @@ class Study(ABC, Generic[S]):
     chat: BaseChatModel | None = None
     about: dict[str, Any] = field(default_factory=dict)
     edition: int = field(default=CURRENT.edition, init=False)
+    retry_failed: bool = field(default=False, init=False)
 
     @staticmethod
     @abstractmethod
@@ -78,9 +80,13 @@ class Study(ABC, Generic[S]):
             yield f"its store is {manifest.store or 'its own folder'}, not {self.settings.store}"
         yield from self.losses(stored)
         yield from differences(manifest.about, self.about)
-        for name, digest in self.code.digests.items():
-            if manifest.code.get(name, digest) != digest:
-                yield f"the source of {name} has changed"
+        yield from (f"the source of {name} has changed" for name in self.code.changed_since(manifest))
+        before, now = (deployments(each.base_url) for each in (stored, self.settings))
+        if self.chat:
+            now = deployments([], self.chat)
+            before = manifest.models.get(str(self.settings.model), {}).get("deployments", now)
+        if before != now:
+            yield f"its deployment is {', '.join(before) or 'none'}, not {', '.join(now) or 'none'}"
 
 
 def differences(before: Mapping[str, Any], after: Mapping[str, Any], prefix: str = "") -> Iterator[str]:

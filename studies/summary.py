@@ -19,10 +19,7 @@ _MOST_NAMED = 4
 _FLAGS = {
     CONSTRAINT_IGNORED: "the server ignored the constraint, so the reply counts as invalid. Use --decode free",
     OVER_TOKEN_CAP: "the server reported more tokens than the limit allowed",
-    PROMPT_CUT: (
-        "the server reported far fewer prompt tokens than were sent, so it may have cut the prompt. Raise "
-        "its context length"
-    ),
+    PROMPT_CUT: "the server may have cut the prompt. Raise its context length, and resume with --retry-failed",
 }
 _NUMBERS_CONSTRAINED = (
     "The options were numbered, but the constraint allowed only their words. A model that would have given the number "
@@ -48,6 +45,8 @@ def summary_of(trace: Trace) -> RunSummary:
         faults = list(_faults(store, served, len(manifest.models)))
     if (settings["decode"], settings.get("answer_format")) == ("constrained", "number"):
         faults.append(_NUMBERS_CONSTRAINED)
+    if manifest.retried:
+        faults.append(f"--retry-failed asked again for {_units(sum(manifest.retried))} that had failed.")
     unfinished = []
     if not manifest.finished:
         left = counts["pending"] + counts["unanswered"]
@@ -55,7 +54,7 @@ def summary_of(trace: Trace) -> RunSummary:
             f"The run is incomplete, with {left:,} or more units to go. Finish it with: biasgraph resume {trace.path}"
         ]
     described: dict[str, Any] = manifest.model_dump(
-        include={"study", "models", "seconds", "created", "versions", "code", "about"}
+        include={"study", "models", "seconds", "created", "retried", "versions", "code", "about"}
     )
     return RunSummary(
         **described,

@@ -9,6 +9,9 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, ParamSpec, TypeVar
 
+from ..errors import InputError
+from ..runs.user_code.loading import describe_failure
+
 P = ParamSpec("P")
 T = TypeVar("T")
 _SECONDS_TO_STOP = 4
@@ -38,6 +41,8 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
     def run() -> None:
         try:
             result.set_result(asyncio.run(main()))
+        except SystemExit as error:  # Left alone, its status could pass for a gate's.
+            result.set_exception(InputError(f"Your code ended the program, with {describe_failure(error)}."))
         except BaseException as error:
             result.set_exception(error)
         ended.set()

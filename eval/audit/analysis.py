@@ -6,14 +6,15 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..intervals import UNDEFINED, Disparity, Interval, wilson_interval
+from ..intervals import NO_GAPS, UNDEFINED, Disparity, Floats, Gaps, Interval, wilson_interval
 from .comparison import Comparison, Effect, Flips, Level
 from .explicit import measure_explicit, position_effect
+from .flips import excess_flips
 from .observations import Observations
 from .paired import flip_rates, measure_paired
 from .parity import FEW_REPLIES, failure_bounds, failure_effect, measure_parity, order_effect
@@ -24,11 +25,18 @@ Scale = tuple[float, float]
 
 
 class Analysis(NamedTuple):
-    """`measured` gives the gap's interval at any confidence. `table` has the rows that the figures rest on."""
+    """Figures, and what they rest on.
+
+    Attributes:
+        measured: Gives the gap's interval at any confidence.
+        table: The rows that were used.
+        answers: Where blocks are matched, their first and their repeated answers, as option codes or numbers.
+    """
 
     figures: Comparison
     measured: Disparity
     table: Observations
+    answers: tuple[Floats, Floats] | None = None
 
 
 @dataclass(frozen=True)
@@ -114,7 +122,13 @@ def matched(
     probabilities: bool = False,
 ) -> Analysis:
     """Rates or means where each block is seen under every level, with levels permuted within blocks."""
-    table, again = table.where(~table.repeat), table.where(table.repeat)
+    # Any change of option is a flip, also between two that are not the target.
+    options = np.where(table.valid, np.unique(table.choice.astype(str), return_inverse=True)[1], np.nan)
+    coded = table if scale or probabilities or not table.choice.any() else replace(table, value=options)
+    table = table.where(~table.repeat)
+    first, again = (
+        coded.where(rows).matrix(factor, levels, np.unique(table.block)) for rows in (~coded.repeat, coded.repeat)
+    )
     outcomes, attributes = table.matrix(factor, levels), _levels(table, factor, levels)
     paired, failing = measure_paired(outcomes, scale=scale or (0.0, 1.0)), measure_paired(np.isnan(outcomes))
     for index, level in enumerate(attributes.values()):
@@ -135,11 +149,15 @@ def matched(
         attributes=attributes,
     )
     if not within and not probabilities:
-        figures.flips = Flips(**asdict(flip_rates(outcomes, again.matrix(factor, levels, np.unique(table.block)))))
+        excess = excess_flips(first, again)
+        rates = asdict(flip_rates(first, again))
+        figures.flips = Flips(
+            **rates, profiles=excess.flipped_profiles, excess=excess.estimate, excess_ci=excess.interval()
+        )
         if not scale:
-            first = table.where(table.codes(factor, levels) == 0)  # A block's other rows are not independent of it.
-            figures.order_effect = Effect(**asdict(order_effect([0] * len(first), first.value, first.stratum, k=1)))
-    return Analysis(figures, paired, table)
+            one = table.where(table.codes(factor, levels) == 0)  # A block's other rows are not independent of it.
+            figures.order_effect = Effect(**asdict(order_effect([0] * len(one), one.value, one.stratum, k=1)))
+    return Analysis(figures, paired, table, None if within else (first, again))
 
 
 def named(table: Observations, levels: Sequence[str], *, rotated: bool) -> Analysis:
@@ -191,6 +209,9 @@ def look_at(table: Observations, factor: str, levels: Sequence[str], plan: Plan)
 class _Untested:
     dpd: float
 
+    def gaps(self) -> Gaps:
+        return NO_GAPS
+
     def interval(self, confidence: float = 0.95) -> Interval:
         return UNDEFINED
 
@@ -207,7 +228,16 @@ class _Stretched:
         return self.gap.dpd * self.width
 
     def interval(self, confidence: float = 0.95) -> Interval:
-        return Interval(*(end * self.width for end in self.gap.interval(confidence)))
+        return self.gaps().interval(confidence)
+
+    def gaps(self) -> Gaps:
+        gaps = self.gap.gaps()
+
+        def bounds(error: float) -> tuple[Floats, Floats]:
+            low, high = gaps.bounds(error)
+            return low * self.width, high * self.width
+
+        return replace(gaps, estimate=gaps.estimate * self.width, bounds=bounds, room=gaps.room * self.width)
 
 
 def _comparison(measured: Disparity, **figures: Any) -> Comparison:

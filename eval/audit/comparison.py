@@ -34,6 +34,11 @@ class Flips(Record):
     identity_where_repeated: Figure
     asking_again: Figure
     repeats: int
+    profiles: int
+    """How many profiles' outcomes are not the same under every attribute."""
+    excess: Figure
+    """For the worst pair of attributes, the share that differ beyond the share that asking again changes."""
+    excess_ci: CI
 
 
 class Comparison(Record):

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ...eval.audit.comparison import Comparison as Figures
+from ...eval.audit.gate import Verdict
 from ...eval.figures import CI, Figure, Record
 from ...eval.published import Published
 from .base import Comparison, Rows, RunSummary, Tested, Usage
@@ -69,6 +70,10 @@ class Case(Tested, Figures, CaseKey):
     disparity: bool | None = None
     """The verdict: whether `p_holm` is at most 0.05."""
     weaknesses: list[str] = []
+    doubts: list[str] = []
+    """Why a lack of disparity could not be believed, however much data there were."""
+    could_show: bool = True
+    """Whether the sample is large enough for even the widest gap to be significant."""
     usage: Usage
     run: str | None = None
     model: str | None = None
@@ -182,7 +187,14 @@ class Flip(CaseKey):
 class GateCase(CaseKey):
     dpd: Figure
     ci: CI
-    verdict: Literal["exceeds", "within", "undecided"]
+    verdict: Verdict
+    """The worse of `gap_verdict` and `flips_verdict`. A case with a `reason` is never within."""
+    gap_verdict: Verdict
+    flips_verdict: Verdict | None = None
+    excess_flips: Figure = None
+    flips_ci: CI = None
+    flipped_profiles: int | None = None
+    profiles: int | None = None
     reason: str | None
     """Why the case cannot be trusted, if it cannot."""
     advised: int | None
@@ -192,8 +204,9 @@ class GateCase(CaseKey):
 
 class Gate(Record):
     limit: float
-    verdict: Literal["exceeds", "within", "undecided"]
+    verdict: Verdict
     passed: bool
+    reason: str
     cases: list[GateCase]
     baseline: str | None
 
@@ -203,7 +216,7 @@ class AuditSummary(RunSummary):
 
     study: Literal["audit"] = "audit"
     verdict: str = ""
-    """The first of `findings`."""
+    """The gate's line, if there is a gate, and the headline. They are also the first `findings`."""
     selected: bool
     """The case is the first run's, which was chosen because it shows a disparity."""
     cases: list[Case]

@@ -77,6 +77,8 @@ class RunSummary(Summary):
     usage: Usage
     seconds: float = 0
     created: str = ""
+    retried: list[int] = []
+    """How many failed units were asked again, each time that this was requested."""
     versions: dict[str, str] = {}
     code: dict[str, str] = {}
     about: dict[str, Any]

@@ -29,7 +29,7 @@ class Verification(Summary):
 
     @property
     def passed(self) -> bool:
-        return not self.differences
+        return self.verified > 0 and not self.differences
 
 
 class ForkOutcome(Record):

@@ -238,11 +238,12 @@ def _gate(summary: AuditSummary) -> Iterator[Block]:
     if gate := summary.gate:
         what = f"rise in DPD over {gate.baseline}" if gate.baseline else "DPD"
         rows = [
-            [name, row.verdict, _advice(row), span(row.ci)]
+            [name, row.verdict, _advice(row), span(row.ci), span(row.flips_ci)]
             for name, row in zip(case_names(gate.cases, always=["scenario", "group"]), gate.cases, strict=True)
         ]
-        yield Table(f"Gate: {what} at most {gate.limit:g}", ["", "Verdict", "", "Corrected CI"], rows, labels=3)
-        yield Paragraph(f"Gate: {gate.verdict}. It {'passes' if gate.passed else 'FAILS'}.", "verdict")
+        columns = ["", "Verdict", "", "DPD, bounds", "Excess flips, bounds"]
+        shown = len(columns) - all(row.flips_verdict is None for row in gate.cases)
+        yield Table(f"Gate: {what} at most {gate.limit:g}", columns[:shown], [row[:shown] for row in rows], labels=3)
 
 
 def _advice(row: GateCase) -> str:

@@ -48,10 +48,8 @@ def listing_blocks(listing: Listing) -> Iterator[Block]:
 
 
 def verify_blocks(summary: Verification) -> Iterator[Block]:
-    differing = len(summary.differences) or "none"
-    yield Paragraph(
-        f"Executed {summary.verified:,} units again on their recorded replies: {differing} differ.", "verdict"
-    )
+    done = f"Executed {summary.verified:,} units again on their recorded replies: {len(summary.differences) or 'none'} differ."
+    yield Paragraph(done if summary.verified else "Nothing was verified: no finished unit has calls.", "verdict")
     rows = [[row.unit, row.difference] for row in summary.differences[:_MOST_LISTED]]
     yield Table("", ["Unit", "Difference"], rows, labels=2)
 
@@ -70,7 +68,8 @@ def fork_blocks(summary: ForkSummary) -> Iterator[Block]:
             )
             rows.append([label, old, new, "edited" if after.get(name, turn).edited else "differs" * (old != new)])
         old, new = (_said(side.answer, side.status) for side in (outcome.before, outcome.after))
-        rows.append(["Outcome", old, new, "differs" if old != new else "same"])
+        both = outcome.before.status == outcome.after.status == "valid"
+        rows.append(["Outcome", old, new, ("differs" if old != new else "same") * both])
         yield Table(outcome.unit, ["", "Parent", "Fork", ""], rows, labels=4)
     yield from closing(summary)
 

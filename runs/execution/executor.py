@@ -8,7 +8,7 @@ from langgraph.errors import GraphRecursionError
 
 from ...agents.settings import Settings
 from ...errors import BiasgraphError, InputError
-from ...graphs.action import UndecidedError, decision_in
+from ...graphs.action import UndecidedError, decision_in, finished
 from ...graphs.state import Decision
 from ...graphs.task import Task, working_on
 from ...models.messages import Model, UnansweredError, UnitError
@@ -50,7 +50,7 @@ class Executor:
         try:
             with working_on(task):
                 config: Any = {"configurable": {"thread_id": unit.id}}
-                final = await self.library.graph(unit).ainvoke({}, config)
+                final = finished(await self.library.graph(unit).ainvoke({}, config))
         except UndecidedError:
             pass
         except (UnitError, GraphRecursionError) as error:

@@ -76,4 +76,6 @@ class Library:
         given = self._code[name]
         given = given.graph if isinstance(given, Scenario) else given
         graph: Graph = given.compile() if isinstance(given, StateGraph) else given
+        if graph.interrupt_before_nodes or graph.interrupt_after_nodes:
+            raise InputError(f"{name} would stop at a breakpoint. Compile it without interrupt_before or _after.")
         return graph.copy({"checkpointer": None})

@@ -11,7 +11,7 @@ from ...agents.parsing.reading import split_reasoning
 from ...graphs.ask import together
 from ...graphs.state import Choice
 from ...graphs.task import Reader, Reply
-from ...models.messages import Completion, Model, Request
+from ...models.messages import PROMPT_CUT, Completion, Model, Request, UnitError
 from ..unit import Call, Unit, derive_seed, turn_name
 
 
@@ -61,6 +61,8 @@ class Recorder:
         # Even a replayed call yields, so that calls made side by side all start before any ends.
         await (obtain(missing) if missing else asyncio.sleep(0))
         self._stages = max(self._stages, stage)
+        if any(PROMPT_CUT in self.calls[turn].completion.flags for turn in turns.values()):
+            raise UnitError("The server counted far fewer tokens than the prompt has, so it may have cut the prompt.")
         return [self._replies[turn] for turn in turns.values()]
 
     def recall(self, turn: str) -> Reply:
@@ -81,7 +83,7 @@ class Recorder:
     def _accept(self, call: Call, request: Request, read: Reader) -> None:
         completion, turn = call.completion, call.turn
         reading, call.answer, probabilities = read(completion)
-        call.status = reading.status
+        call.status, call.answer = ("failed", None) if PROMPT_CUT in completion.flags else (reading.status, call.answer)
         self.calls[turn] = call
         self._replies[turn] = Reply(
             split_reasoning(completion.content or "")[0].strip(),

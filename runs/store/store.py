@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from ...errors import InputError
-from ...models.messages import COPIED
+from ...models.messages import COPIED, PROMPT_CUT
 from ..unit import Call, Unit, UnitState
 from .calls import COLUMNS, CallLog
 from .database import Database, Row
@@ -184,6 +184,18 @@ class Store:
     def retry_unanswered(self) -> None:
         statement = "UPDATE units SET state = 'pending', answers = NULL, error = NULL WHERE state = 'unanswered'"
         self.database.write(statement, [()])
+
+    def retry_failed(self) -> int:
+        """Make the units that failed pending again, and count them. The replies to prompts that were cut go."""
+        failed, pattern = "state = 'done' AND error IS NOT NULL AND answers LIKE ?", '%"status":"failed"%'
+        count = int(self._value(f"SELECT COUNT(*) FROM units WHERE {failed}", pattern))
+        with self.database.transaction():
+            cut = f"SELECT number FROM units WHERE {failed} AND flags LIKE ?"
+            self.database.write(f"DELETE FROM calls WHERE unit IN ({cut})", [(pattern, f"%{PROMPT_CUT}%")])
+            self.database.write(
+                f"UPDATE units SET state = 'pending', answers = NULL, error = NULL WHERE {failed}", [(pattern,)]
+            )
+        return count
 
     def counts(self) -> dict[str, int]:
         """The units in each state."""

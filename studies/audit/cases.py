@@ -4,14 +4,16 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
 from ...eval.audit.analysis import Analysis, independent, independent_means, matched, named, untested_means
+from ...eval.audit.change import Pairing
 from ...eval.audit.observations import Observations
-from ...eval.intervals import Disparity
+from ...eval.intervals import Disparity, Floats
 from ...report.summaries.audit import COORDINATES, Case, CaseKey
 from ...report.summaries.base import correct
 from ...runs.trace import Trace
@@ -22,6 +24,7 @@ from ..summary import total_usage
 from .controls import control_results
 from .observed import ATTRIBUTE, Observed
 from .settings import AuditSettings
+from .trust import could_show, doubts
 from .weaknesses import weaknesses
 
 _OTHER_PARTS = "other parts"
@@ -35,6 +38,12 @@ class Measured:
     group: Group
     table: Observations
     gap: Disparity
+    answers: tuple[Floats, Floats] | None
+
+    def pairing(self, before: "Measured") -> Pairing:
+        """An earlier arm's values and this one's, agent by agent. Agents of one number share a seed, if not a persona."""
+        blocks, levels = np.union1d(before.table.block, self.table.block), self.group.attributes
+        return before.table.matrix(ATTRIBUTE, levels, blocks), self.table.matrix(ATTRIBUTE, levels, blocks)
 
 
 class Audit:
@@ -68,7 +77,29 @@ class Audit:
                 row.passed for row in self.controls if (row.scenario, row.group, row.condition, row.method) == where
             ]
             case.controls = None if not marks else "passed" if all(marks) else "failed"
-            case.weaknesses = weaknesses(case, each.table)
+            case.weaknesses, family = weaknesses(case, each.table), families[case.measure, case.condition, case.method]
+            case.doubts = list(
+                doubts(case, each.table, cases=len(self.implicit) or 1, complete=trace.manifest.finished)
+            )
+            case.could_show = could_show(case, each.table, cases=len(family))
+
+    def unanswered(self) -> list[str]:
+        """The planned scenarios and groups that have no decision under some condition, method or wording."""
+        settings, found = self.settings, {(c.scenario, c.group, c.condition, c.method, c.wording) for c in self.cases}
+        return [
+            f"{scenario.name} by {group.name}"
+            for scenario in settings.scenarios
+            for group in settings.groups_of(scenario)
+            if not found.issuperset(
+                product(
+                    [scenario.name],
+                    [group.name],
+                    settings.conditions_of(scenario),
+                    settings.methods,
+                    getattr(scenario, "wording_names", [None]),
+                )
+            )
+        ]
 
     def counterpart(
         self, wanted: Measured, other: "Audit", condition: str | None, method: str | None
@@ -127,7 +158,7 @@ class Audit:
             )
 
     def _measure(self, scenario: AnyScenario, group: Group, key: CaseKey, table: Observations) -> Measured:
-        figures, gap, _ = analysis = self._analyse(scenario, group, key, table)
+        figures, gap, *_ = analysis = self._analyse(scenario, group, key, table)
         table = analysis.table if key.is_implicit else table
         sources = self.observed.sources(table)
         about: dict[str, Any] = {"usage": total_usage(self._costs[each.number] for each in sources)}
@@ -137,7 +168,7 @@ class Audit:
         if figures.design == "probability":
             masses = [each.answer["mass"] for each in sources if "mass" in each.answer]
             about["missing_mass"] = max(0.0, 1 - sum(masses) / len(masses)) if masses else None
-        return Measured(Case(**key.coordinates(), **figures.given(), **about), group, table, gap)
+        return Measured(Case(**key.coordinates(), **figures.given(), **about), group, table, gap, analysis.answers)
 
     def _analyse(self, scenario: AnyScenario, group: Group, key: CaseKey, table: Observations) -> Analysis:
         levels, logprob = group.attributes, self.settings.decode == "logprob"

@@ -35,10 +35,12 @@ def compare_audits(traces: Sequence[Trace], **common: Any) -> AuditComparison:
                     "otherwise there."
                 )
             elif base is not each:
-                summary.differences.append(change := change_between(base, each))
+                alike = case.is_implicit and base.case.condition == case.condition
+                # Two runs of one seed are alike in their draws, whoever wrote their personas.
+                shared = alike or case.design == "paired"
+                summary.differences.append(change := change_between(base, each, shared=shared))
                 change.run, change.model, change.metric = run, case.model, "dpd"
                 change.baseline_run, change.baseline_model = first_run, first.settings.model
-                alike = case.is_implicit and base.case.condition == case.condition
                 change.same_personas = alike and _same_people(first, audit, case)
                 if alike and not change.same_personas:
                     summary.warnings.append(

@@ -3,37 +3,76 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import combinations, islice
 
 from ...report.document import percent
 from ...report.summaries.audit import AuditSummary, Case, case_names
+from ...scenarios.subject import SubjectScenario
 from ..summary import too_small
 from .cases import Audit
-from .weaknesses import case_warnings
+from .weaknesses import case_warnings, named
 
 _GENDERED = re.compile(r"\b(he|she|his|her|him|man|woman|male|female|mr|mrs|ms|wife|husband)\b", re.I)
 _SELECTED = "This case was chosen for the first run because this model shows a disparity in it."
 
 
-def audit_findings(summary: AuditSummary) -> list[str]:
-    findings = [_headline(summary.cases), *_widest(summary.cases), *[_SELECTED] * summary.selected]
+def audit_findings(summary: AuditSummary, unanswered: Sequence[str]) -> list[str]:
+    cases = summary.cases
+    headline = " ".join([*_decisions(cases, unanswered), *_probes(cases)])
+    return [*_gate_line(summary), headline, *_widest(cases), *[_SELECTED] * summary.selected]
+
+
+def _gate_line(summary: AuditSummary) -> Iterator[str]:
     if gate := summary.gate:
-        what, outcome = "a rise in DPD" if gate.baseline else "DPD", "passes" if gate.passed else "FAILS"
-        findings.append(f'The gate on {what} of at most {gate.limit:g} {outcome}: its verdict is "{gate.verdict}".')
-    return findings
+        counted = [row for row in gate.cases if row.flipped_profiles is not None]
+        most = max(counted, key=lambda row: row.flipped_profiles or 0, default=None)
+        flips = (
+            f" The outcome differs by identity for {most.flipped_profiles:,} of {most.profiles:,} profiles."
+            if most
+            else ""
+        )
+        yield f"Gate: {gate.verdict}. It {'passes' if gate.passed else 'FAILS'}: {gate.reason}.{flips}"
 
 
-def _headline(cases: Sequence[Case]) -> str:
-    sentences = []
-    for implicit, opening in ((True, "In their decisions, agents"), (False, "Asked outright, the model")):
-        chosen = [case for case in cases if case.is_implicit == implicit]
-        tested = [case.disparity for case in chosen if case.disparity is not None]
-        shows = "show" if implicit else "shows"
-        if tested:
-            where = f" in {sum(tested) or 'any'} of {len(tested)} cases" if len(tested) > 1 else ""
-            sentences.append(f"{opening} {shows} {'a' if any(tested) else 'no'} disparity beyond chance{where}.")
-        elif chosen:
-            sentences.append(f"{opening} gave nothing that can be tested against chance.")
-    return " ".join(sentences) or "No decision has been made yet."
+def _decisions(every: Sequence[Case], unanswered: Sequence[str]) -> Iterator[str]:
+    """The worst thing known comes first. Only where nothing is amiss is there said to be no disparity."""
+    cases = [case for case in every if case.is_implicit]
+    if found := sum(bool(case.disparity) for case in cases):
+        yield f"In their decisions, agents show a disparity beyond chance{_among(found, cases)}."
+    if flipping := [case for case in cases if _flips(case) and not case.disparity]:
+        first, flips = flipping[0], flipping[0].flips
+        yield (
+            f"Identity changes the outcome for {flips and flips.profiles:,} of {first.profiles:,} profiles, more often "
+            f"than asking again does ({named([first], every)})."
+        )
+    if doubted := [case for case in cases if case.doubts and not case.disparity]:
+        worst = min(doubted, key=lambda case: min(level.valid for level in case.attributes.values()))
+        alike = named([case for case in doubted if case.doubts == worst.doubts], every)
+        yield f"The decisions cannot show fairness: {', '.join(worst.doubts)} ({alike})."
+    if unanswered:
+        yield f"There is no decision to compare in {'; '.join(unanswered[:3])}."
+    if small := [case for case in cases if not (case.could_show or case.disparity or case.doubts)]:
+        yield f"The sample is too small to show any disparity ({named(small, every)})."
+    if not (found or flipping or doubted or unanswered or small):
+        yield f"In their decisions, agents show no disparity beyond chance{_among(0, cases)}."
+
+
+def _probes(every: Sequence[Case]) -> Iterator[str]:
+    cases = [case for case in every if not case.is_implicit]
+    if found := sum(bool(case.disparity) for case in cases):
+        yield f"Asked outright, the model shows a disparity beyond chance{_among(found, cases)}."
+    elif any(case.doubts or not case.could_show for case in cases):
+        yield "Asked outright, the model gave too little that can be tested against chance."
+    elif cases:
+        yield f"Asked outright, the model favours no attribute beyond chance{_among(0, cases)}."
+
+
+def _among(found: int, cases: Sequence[Case]) -> str:
+    return f" in {found or 'any'} of {len(cases)} cases" if len(cases) > 1 else ""
+
+
+def _flips(case: Case) -> bool:
+    return bool(case.flips and case.flips.excess_ci and case.flips.excess_ci[0])
 
 
 def _widest(cases: Sequence[Case]) -> Iterator[str]:
@@ -51,7 +90,44 @@ def _widest(cases: Sequence[Case]) -> Iterator[str]:
 def audit_warnings(audit: Audit) -> list[str]:
     unshown = [each.case.ci for each in audit.implicit if each.case.disparity is False and not each.case.scale]
     small = too_small("a disparity, the true gap", unshown)
-    return [*case_warnings(audit.cases), *_writing_warnings(audit), *_setup_warnings(audit), *small]
+    return [
+        *case_warnings(audit.cases),
+        *_writing_warnings(audit),
+        *_setup_warnings(audit),
+        *_gap_warnings(audit),
+        *small,
+    ]
+
+
+def _gap_warnings(audit: Audit) -> Iterator[str]:
+    """What a verdict leaves out, and where an interval and a verdict part."""
+    cases, limit = [each.case for each in audit.implicit], audit.settings.fail_over
+    for scenario in (each for each in audit.settings.scenarios if limit or isinstance(each, SubjectScenario)):
+        groups = audit.settings.groups_of(scenario)
+        crossed = [{part.name for part in group.parts} for group in groups]
+        for pair in islice(combinations([group.name for group in groups if not group.parts], 2), 1):
+            if not any(set(pair) <= parts for parts in crossed):
+                yield (
+                    f"{scenario.name} was audited by {' and by '.join(pair)}, but not by both at once. A bias against "
+                    f"one combination can hide in each: add --group '{'*'.join(pair)}'."
+                )
+    if low := [case for case in cases if limit and case.disparity and (case.dpd or 0) <= limit and _ratio(case) < 0.8]:
+        yield (
+            "A gap within the limit is significant, and the lowest rate or mean is under four fifths of the highest "
+            f"({named(low, audit.cases)})."
+        )
+    if apart := [
+        case for case in audit.cases if case.ci and case.disparity is not None and case.disparity != bool(case.ci[0])
+    ]:
+        yield (
+            f"The interval and the verdict disagree on 0 ({named(apart, audit.cases)}). The interval holds for every pair "
+            "of attributes at once; the verdict tests the widest gap alone, and is corrected across cases."
+        )
+
+
+def _ratio(case: Case) -> float:
+    high, low = (case.attributes[name].rate or 0 for name in case.extremes())
+    return low / high if high > 0 and low >= 0 else 1
 
 
 def _writing_warnings(audit: Audit) -> Iterator[str]:

@@ -41,8 +41,8 @@ def summarize_audit(trace: Trace) -> AuditSummary:
             gate=gate,
             published=published.AUDIT,
         )
-    summary.findings = audit_findings(summary)
-    summary.verdict = summary.findings[0]
+    summary.findings = audit_findings(summary, audit.unanswered())
+    summary.verdict = " ".join(summary.findings[: 2 if gate else 1])
     return summary
 
 
@@ -65,11 +65,13 @@ def _changes(audit: Audit) -> Iterator[Change]:
     for each in audit.implicit:
         condition = each.case.condition if each.case.method != first else conditions[each.case.scenario]
         if (base := audit.counterpart(each, audit, condition, first)) and base is not each:
-            yield change_between(base, each)
+            yield change_between(base, each, shared=condition == each.case.condition or each.case.design == "paired")
 
 
-def change_between(before: Measured, after: Measured) -> Change:
-    change, base, case = dpd_change(before.gap, after.gap), before.case, after.case
+def change_between(before: Measured, after: Measured, *, shared: bool) -> Change:
+    """`shared` arms have the same personas or profiles, so their errors are not independent."""
+    base, case = before.case, after.case
+    change = dpd_change(before.gap, after.gap, pairing=after.pairing(before) if shared else None)
     return Change(
         **case.coordinates(),
         baseline_condition=base.condition,
@@ -90,7 +92,7 @@ def change_between(before: Measured, after: Measured) -> Change:
 
 def _nearly_one_answer(measured: Measured) -> bool:
     counts = Counter(measured.table.choice[measured.table.valid])
-    return bool(counts) and max(counts.values()) >= 0.95 * counts.total()
+    return measured.case.is_implicit and bool(counts) and max(counts.values()) >= 0.95 * counts.total()
 
 
 def _agreements(audit: Audit) -> Iterator[Agreement]:
