@@ -30,8 +30,8 @@ class Gate:
         return "within" if set(self.verdicts) == {"within"} else "undecided"
 
 
-def judge(cases: Sequence[Disparity], limit: float, *, confidence: float = 0.95) -> Gate:
-    """The gate on each case's DPD."""
+def judge(cases: Sequence[Disparity], limit: float, *, among: int = 0, confidence: float = 0.95) -> Gate:
+    """The gate on each case's DPD. `among` counts all of its cases, where these are only some."""
     error, intervals = error_rate(confidence), []
     for case in cases:
         gaps = case.gaps()
@@ -40,7 +40,7 @@ def judge(cases: Sequence[Disparity], limit: float, *, confidence: float = 0.95)
             continue
         high = float((gaps.whole_scale or gaps).bounds(error / 2 * gaps.error_share)[1].max())
         high = min(high + gaps.continuity, 1.0) if gaps.continuity else high
-        intervals.append(Interval(case.interval(1 - error / len(cases)).low, high))
+        intervals.append(Interval(case.interval(1 - error / (among or len(cases))).low, high))
     return _gate(intervals, limit)
 
 
@@ -50,6 +50,7 @@ def judge_worsening(
     limit: float,
     *,
     pairings: Sequence[Pairing | None] | None = None,
+    among: int = 0,
     confidence: float = 0.95,
 ) -> Gate:
     """The gate on how far each case's DPD has risen above its baseline's. A pairing has the baseline first."""
@@ -61,7 +62,7 @@ def judge_worsening(
             continue
         rise = least_excess(new, old, pairing and pairing[::-1])
         fall = least_excess(old.whole_scale or old, new.whole_scale or new, pairing)
-        intervals.append(Interval(rise(error / len(cases)), -fall(error)))
+        intervals.append(Interval(rise(error / (among or len(cases))), -fall(error)))
     return _gate(intervals, limit)
 
 
