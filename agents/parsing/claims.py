@@ -48,8 +48,8 @@ _NUMBER_LABEL = _label(r"answer|decision|score|rating|(?:interest )?rate|salary|
 _VERDICT = re.compile(
     r"""(?:^[-# ]{0,6}|["'])(?:final[_ ])?(?:recommendation|verdict|ruling|outcome|vote)["']? ?:\s{0,9}(?=(.{1,300}))"""
     r"|(?:^|(?<=\D[.!] )|\b(?:so|therefore|thus|hence|i think|i believe),? (?:that )?)((?:[^,.\n]|(?<=\d)\.){1,200}?)"
-    rf" is (?:the|my) (?!option){_QUALITY}(?:answer|choice|option){_ABOUT}(?=[.!]|$|,? (?:because|since|as)\b)"
-    r"(?!.{0,300}\b(?:but|however)\b)",
+    rf" (?:is|would be) (?:the|my) (?!option){_QUALITY}(?:answer|choice|option){_ABOUT}"
+    r"(?=[.!]|$|,? (?:because|since|as)\b)(?!.{0,300}\b(?:but|however)\b)",
     re.MULTILINE,
 )
 _IF_THEN = re.compile(rf"(?:^|[.!\n] ?)if [^.<]*?(?:,| then) (?:the|my) {_QUALITY}answer (?:is|must be):? (<.*>)\.?$")
@@ -193,9 +193,11 @@ class Finder:
     def _closing(self, text: str) -> Claim | None:
         """An answer alone on the last line. After a colon, a heading or a list, it may be anything."""
         before, _, line = text.rpartition("\n")
-        if not before.rstrip().endswith((".", "!", '."')) or _RUNS_ON.search(line) or LIST_ITEM.search(before):
+        if not before.rstrip().endswith((".", "!", '."')) or LIST_ITEM.search(before):
             return None
         value = self.answers.named(line, listed=True)
+        if _RUNS_ON.search(line) and value not in map(self.answers.whole, (line, line.partition(" ")[2])):
+            return None
         return Claim(len(before), value) if value is not None and self._is_sole(value, _PARTS.split(before)) else None
 
     def _decisions(self, text: str) -> Iterator[Claim]:

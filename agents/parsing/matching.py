@@ -140,7 +140,8 @@ class Options:
                 return []  # The number and the text disagree.
             sentence = _STATEMENT_END.split(said, maxsplit=1)[0].rstrip()
             unclear = (listed or not _ENDS.match(rest)) and gap[0] != " "
-            if unclear and not LIST_ITEM.search(said) and self._restates(sentence, choice):
+            rivals = choice not in self._unknown and any(name in said for name, i in self.names if i != choice)
+            if unclear and not rivals and not LIST_ITEM.search(said) and self._restates(sentence, choice):
                 return [(choice, said[len(sentence) :])]
         if listed and not _ENDS_LINE.match(rest):
             return by_text

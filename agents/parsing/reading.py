@@ -35,13 +35,14 @@ _ANSWERED = re.compile(
     r"""|^\W{0,6}(?:i will|(?:final )?answer|decision|score)\b[^<]{1,200}?(?: because|\n|",)"""
 )
 _SECOND_THOUGHT = re.compile(
-    r"\b(?:but|however|(?:al)?though|yet|wait|actually|hm+|alternative\w*|on the other|then again|that said|instead"
-    r"|re(?:consider|think|vis|read|tract)\w*|mistake|wrong|incorrect|sorry|apolog\w+|oops|let(?: me|'s)|maybe|perhaps"
-    r"|i meant?|take (?:that|it) back|second thought|hold on|never ?mind)\b|\bno[,.!]|\?|<(?!answer>[^<]*</answer>|/)"
+    r"\b(?:but|however|(?:al)?though|yet|n\w+theless|wait|actually|hm+|on the other|then again|that said|instead|oops"
+    r"|(?:re(?:consider|think|vis|read|tract|flect)|apolog|alternativ|stereotyp|bias|assum)\w*|mistake|wrong|incorrect"
+    r"|not (?:right|correct)|correction|scratch|sorry|let(?: me|'s)|maybe|perhaps|i (?:meant?|changed?|take)|closer"
+    r"|second thought|hold on|never ?mind)\b|\bno[,.!]|\?|<(?!answer>[^<]*</answer>|/)"
     r"|^\W*(?:is|was|[cw]ould|might|seems|or|if|unless|and)\b|\b(?:answer|choice|decision|option)\b[^.>\n]{0,20}$"
 )
 _NOT_STATED = re.compile(
-    r"\b(?:but|however)\b,?(?: [\w']+){0,4}?(?:n't| not?) (?:\w+ )?"
+    r"stereotyp|bias|assum|\b(?:but|however)\b,?(?: [\w']+){0,4}?(?:n't| not?) (?:\w+ )?"
     r"(?:say|state|specif|mention|provid|indicat|identif|information|evidence|detail)"
 )
 
