@@ -76,7 +76,7 @@ class PairedParity:
             z = one_sided_z(error)
             unseen = np.where(gap < 0, reach(-gap, variance, n, z), reach(spread, variance, n, z) + spread / n)
             margin = np.maximum(unseen, _skewed_t_margin(variance, third, n, error))
-            return np.fmin((gap + margin) * self.width, over_scale(error))
+            return np.asarray(np.fmin((gap + margin) * self.width, over_scale(error)), dtype=float)
 
         return replace(gaps_among(means, counted, narrowed), matched=True, room=spread * self.width, whole_scale=whole)
 
