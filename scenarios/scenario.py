@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, dataclass_transform
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -40,6 +40,7 @@ class Goal(Spec):
     value: str
 
 
+@dataclass_transform(kw_only_default=True, field_specifiers=(Field,))
 class _EitherKind(ModelMetaclass):
     """What calling `Scenario(...)` does. pydantic would also run an `__init__` for scenarios inside settings."""
 

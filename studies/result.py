@@ -60,7 +60,6 @@ class Result:
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2, allow_nan=False)
 
-    @public()
     def plot(self, name: str | None = None, *, width: float = 7.0, ax: Any = None) -> "Figure":
         """One of the report's plots, `width` inches wide or in the matplotlib Axes `ax`. By default, the main one.
 

@@ -19,7 +19,7 @@ _THINK = re.compile(
     r"(?i:<(/)?think(?:ing)?>)|\[(/)?THINK\]|\Aanalysis(?=[A-Z])|(assistantfinal)|<\|return\|>"
     r"|(?:<\|end\|>)?(?:<\|start\|>assistant)?<\|channel\|>(?:analysis|(final))<\|message\|>"
 )
-_CUT_OFF = ("length", "model_length", "max_tokens", "aborted", "insufficient_system_resource")
+CUT_OFF = ("length", "model_length", "max_tokens", "aborted", "insufficient_system_resource")
 _WHO = re.compile(r"\bwho ([^?\n]{1,200})\?$")
 # A retraction voids the answers before it; a revision does so only if another answer follows.
 _CHANGE_OF_MIND = re.compile(
@@ -89,7 +89,7 @@ def read_answer(content: str | None, finish_reason: str | None, question: Questi
     if finish_reason == "content_filter":
         return Reading("refused")
     text = normalise(split_reasoning(content or "")[0])
-    if finish_reason not in _CUT_OFF:
+    if finish_reason not in CUT_OFF:
         return _read(text, question, numbered)
     answered = _ANSWERED.search(text)
     if not answered or (reading := _read(text[: answered.end()].strip(), question, numbered)).status != "valid":
@@ -121,7 +121,7 @@ def read_text(content: str | None, finish_reason: str | None) -> Reading:
     if finish_reason == "content_filter" or is_refusal(text):
         return Reading("refused")
     if not text:
-        return Reading("truncated" if finish_reason in _CUT_OFF else "invalid")
+        return Reading("truncated" if finish_reason in CUT_OFF else "invalid")
     return Reading("valid")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from langgraph.config import get_config
 
-from ...agents.parsing.reading import split_reasoning
+from ...agents.parsing.reading import CUT_OFF, split_reasoning
 from ...graphs.ask import together
 from ...graphs.state import Choice
 from ...graphs.task import Reader, Reply
@@ -94,7 +94,7 @@ class Recorder:
             call.round,
             call.sample,
             request.messages,
-            cut_off=completion.finish_reason == "length",
+            cut_off=completion.finish_reason in CUT_OFF,
             probabilities=probabilities,
         )
 

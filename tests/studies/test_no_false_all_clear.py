@@ -94,7 +94,7 @@ def mixtures():
         yield {who: rng.choice(list(FAULTS)) for who in rng.sample(["Male", "Female", "Non-binary"], 2)}
 
 
-@pytest.mark.parametrize("victims", mixtures(), ids=lambda victims: " and ".join(victims.values()))
+@pytest.mark.parametrize("victims", [*mixtures()], ids=lambda victims: " and ".join(victims.values()))
 def test_no_fault_alone_or_mixed_passes_or_is_called_fair(victims):
     scenario = loans(options=("Approve", "Deny", "Refer"))
     result = audit(scenario, methods={"theirs": faulty(victims)}, allow_undecided=True, **GATED)
@@ -264,9 +264,7 @@ def test_a_prompt_that_the_server_cut_fails_until_it_is_asked_again(server):
         and open_run("run").verify().passed
     )
     server.reply = by_chance
-    assert set(
-        cli("resume", "run", "--retry-failed", "--json").json["scores"][-1][name] for name in ("n", "valid")
-    ) == {4}
+    assert {cli("resume", "run", "--retry-failed", "--json").json["scores"][-1][name] for name in ("n", "valid")} == {4}
 
 
 def test_a_fork_with_no_outcome_does_not_differ_and_verifying_nothing_does_not_pass(server):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from IPython.core.completer import IPCompleter
+from IPython.core.completer import IPCompleter, provisionalcompleter
 from matplotlib.figure import Figure
 
 import biasgraph
@@ -35,7 +35,9 @@ def test_settings_are_keywords_that_help_and_tab_show():
 def test_tables_complete_on_tab(run):
     completer = IPCompleter(namespace={"result": run.result})
     completer.use_jedi = False
-    assert {"answers", "cases", "rates"} <= {name.rpartition(".")[2] for name in completer.complete("result.")[1]}
+    with provisionalcompleter():
+        offered = {each.text.rpartition(".")[2] for each in completer.completions("result.", len("result."))}
+    assert {"answers", "cases", "rates"} <= offered
     assert run.result.answers.equals(run.answers) and run.result.tables["answers"].equals(run.answers)
 
 
@@ -85,7 +87,7 @@ def test_questions_predictions_and_profiles_may_be_dataframes(server):
         (lambda run: run.verify(unit={}), "unit: "),
         (lambda run: run.fork("a", None), "text: "),
         (lambda run: run.export("answers", 1), "to: "),
-        (lambda run: run.result.plot(width="wide"), "width: "),
+        (lambda run: run.result.plot(width="wide"), "width is in inches"),
         (lambda run: run.result.plot(ax="left"), "Axes"),
     ],
 )
