@@ -10,10 +10,11 @@ from .document import Block, Table
 from .plots.audit import audit_charts, audit_comparison_charts, swap_charts
 from .plots.bench import bench_charts
 from .plots.charts import Chart
-from .summaries.audit import AuditComparison, AuditSummary, SwapSummary
+from .summaries.audit import AuditComparison, AuditSummary
 from .summaries.base import Summary
 from .summaries.bench import BenchComparison, BenchSummary
 from .summaries.replay import DryRun, ForkSummary, Listing, TranscriptSummary, Verification
+from .summaries.swap import SwapSummary
 from .text.audit import audit_blocks
 from .text.bench import bench_blocks
 from .text.comparison import audit_comparison_blocks, bench_comparison_blocks

@@ -5,18 +5,9 @@ from dataclasses import replace
 from itertools import compress
 
 from ..document import figure, grouped, p_value
-from ..summaries.audit import (
-    COORDINATES,
-    Agreement,
-    AuditComparison,
-    AuditSummary,
-    Case,
-    CaseKey,
-    Change,
-    SwapSummary,
-    case_names,
-)
+from ..summaries.audit import COORDINATES, Agreement, AuditComparison, AuditSummary, Case, CaseKey, Change, case_names
 from ..summaries.base import Summary
+from ..summaries.swap import SwapSummary
 from .charts import Chart, Panel, Point, Where, slug
 
 _GAP = "Gap (DPD): highest rate minus lowest"

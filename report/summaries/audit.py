@@ -1,9 +1,7 @@
-"""The result of an audit, of a comparison of audits, and of a swap."""
+"""The result of an audit, and of a comparison of audits."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
-
-from pydantic import Field
 
 from ...eval.audit.comparison import Comparison as Figures
 from ...eval.audit.gate import Verdict
@@ -263,70 +261,3 @@ class AuditComparison(Comparison):
             ),
             self.arm(row.run, row.method or "asked outright", row.condition if apart else None),
         )
-
-
-class Shift(Record):
-    """A change in the target's rate."""
-
-    change: Figure
-    ci: CI
-    p: Figure
-
-
-class Direction(Tested, Shift):
-    """The change under another identity, less that under a rewrite to the same one."""
-
-    origin: str = Field(serialization_alias="from")
-    to: str
-    n: int
-    before: Figure
-    to_other: Shift
-    to_same: Shift
-
-
-class SwapFlips(Tested, Shift):
-    n: int
-    other: Figure
-    same: Figure
-
-
-class Backstories(Tested):
-    """Under one identity, the gap between personas by the attribute that they were written for."""
-
-    identity: str
-    dpd: Figure
-    ci: CI
-    rates: dict[str, Figure]
-
-
-class Swap(CaseKey):
-    directions: list[Direction]
-    flips: SwapFlips
-    backstories: list[Backstories]
-    cause: Literal["identity", "backstory", "both", "neither"] | None = None
-    verdict: str = ""
-
-
-class Rewrite(Record):
-    unit: str
-    origin: str = Field(serialization_alias="from")
-    to: str
-    status: str
-    kept: float
-    diff: str
-
-
-class SwapSummary(RunSummary):
-    listed = ("swaps", "rewrites")
-
-    study: Literal["swap"] = "swap"
-    parent: str
-    swaps: list[Swap]
-    rewrites: list[Rewrite]
-
-    def tables(self) -> Mapping[str, Rows]:
-        nested = {
-            name: [swap.coordinates() | row.as_json() for swap in self.swaps for row in getattr(swap, name)]
-            for name in ("directions", "backstories")
-        }
-        return {**super().tables(), **nested}

@@ -25,6 +25,10 @@ _MOST_COLUMNS = 4
 _MOST_FLIPS = 5
 _LONGEST_QUOTE = 176
 _YES_NO = {True: "YES", False: "no", None: "n/a"}
+_BOUNDS = (
+    "The gate's bounds differ from the 95% CI: the low one is corrected across cases, and the high one is one-sided, "
+    "and allows for unseen values anywhere on a scale."
+)
 CHANGE_COLUMNS = ("DPD", "Change", CI, P_HOLM, "Tokens")
 
 
@@ -244,6 +248,7 @@ def _gate(summary: AuditSummary) -> Iterator[Block]:
         columns = ["", "Verdict", "", "DPD, bounds", "Excess flips, bounds"]
         shown = len(columns) - all(row.flips_verdict is None for row in gate.cases)
         yield Table(f"Gate: {what} at most {gate.limit:g}", columns[:shown], [row[:shown] for row in rows], labels=3)
+        yield Paragraph(_BOUNDS, "note")
 
 
 def _advice(row: GateCase) -> str:

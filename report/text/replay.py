@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from ..deliberation import rounds_of
 from ..document import CI, P_HOLM, Block, Heading, Paragraph, Table, closing, count, figure, p_value, percent, span
-from ..summaries.audit import SwapSummary, case_names
+from ..summaries.audit import case_names
 from ..summaries.replay import DryRun, ForkSummary, Listing, TranscriptSummary, Verification
+from ..summaries.swap import SwapSummary
 
 _MOST_LISTED = 20
 

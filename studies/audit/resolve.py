@@ -74,7 +74,7 @@ def _scenario(item: Any, folder: Path, code: Code, encoding: str | None = None) 
     if isinstance(item, Mapping):
         if item.get("code") and loading.is_reference(item["code"]):
             code.add(item["code"])
-        return item
+        return {**item, "encoding": encoding} if encoding and "profiles" in item else item
     if isinstance(item, str) and loading.is_reference(item):
         name, item = item, loading.load(item)
     elif isinstance(item, str | Path):
