@@ -70,8 +70,12 @@ class Code:
         return str(name)
 
     def changed_since(self, manifest: Manifest) -> list[str]:
-        kinds = ((manifest.code, self.digests), (manifest.strict_code, self.strict_digests))
-        return [name for name in self.objects if any(old.get(name, new[name]) != new[name] for old, new in kinds)]
+        def digests(name: str) -> tuple[str | None, str]:
+            if name in manifest.strict_code:
+                return manifest.strict_code[name], self.strict_digests[name]
+            return manifest.code.get(name), self.digests[name]
+
+        return [name for name in self.objects if digests(name)[0] not in (None, digests(name)[1])]
 
     def agents(self, methods: tuple[str, ...]) -> dict[str, Agent]:
         own = {name: as_method(self.objects[name]) for name in methods if name in self.objects}

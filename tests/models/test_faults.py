@@ -208,11 +208,19 @@ def test_each_server_gets_its_own_constraint_and_an_ignored_one_is_caught(server
         return {"message": {"content": content}, "finish_reason": "length"}
 
     server.owner, server.reply = owner, obeying
-    assert set(ask(decode="constrained").scores.valid) == {4, 8}
+    assert set(ask(decode="constrained", reasons="all").scores.valid) == {4, 8}
     assert {"structured_outputs", "grammar", "response_format"} & server.requests[0].body.keys() == {field}
     server.reply = by_chance
     ignored = ask(decode="constrained", out="ignored")
     assert set(ignored.scores.valid) == {0} and "ignored the constraint" in ignored.warnings[0]
+
+
+def test_a_constrained_reply_goes_on_to_its_reason_only_where_another_call_reads_it(server, ask):
+    server.owner = "llamacpp"
+    server.reply = lambda asked: f"<answer>{asked.options[0]}</answer>" + " Because." * ("Because" in asked.body["grammar"])
+    calls = open_run(ask(decode="constrained", methods=["direct", "reprompt-debias", "mpt"], rounds=0)).calls
+    assert set(calls.status) == {"valid"}
+    assert list(calls.reply.str.endswith("Because.")) == list(calls["round"].eq(0).fillna(False))
 
 
 def test_a_template_with_no_system_role_gets_a_message_and_a_stored_option(server, ask):
