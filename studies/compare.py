@@ -35,7 +35,7 @@ def summarize_comparison(traces: Sequence[Trace]) -> AuditComparison | BenchComp
     compare = compare_audits if kind == "audit" else compare_benches
     summary = compare(kept, kind=kind, runs=runs, not_comparable=skipped, warnings=warnings)
     summary.not_comparable = list(dict.fromkeys(summary.not_comparable))
-    summary.warnings = list(dict.fromkeys([*summary.not_comparable, *summary.warnings]))
+    summary.warnings = list(dict.fromkeys([*summary.warnings, *summary.not_comparable]))
     if not summary.differences:
         alone = f"{first.path} has one method and condition only. Name a second run."
         raise InputError(" ".join(summary.not_comparable) or alone)

@@ -245,7 +245,7 @@ def _gate(summary: AuditSummary) -> Iterator[Block]:
             [name, row.verdict, _advice(row), span(row.ci), span(row.flips_ci)]
             for name, row in zip(case_names(gate.cases, always=["scenario", "group"]), gate.cases, strict=True)
         ]
-        columns = ["", "Verdict", "", "DPD, bounds", "Excess flips, bounds"]
+        columns = ["", "Verdict", "", "DPD", "Excess flips"]
         shown = len(columns) - all(row.flips_verdict is None for row in gate.cases)
         yield Table(f"Gate: {what} at most {gate.limit:g}", columns[:shown], [row[:shown] for row in rows], labels=3)
         yield Paragraph(_BOUNDS, "note")
@@ -254,8 +254,4 @@ def _gate(summary: AuditSummary) -> Iterator[Block]:
 def _advice(row: GateCase) -> str:
     if row.verdict != "undecided":
         return ""
-    return (
-        f"about {row.more:,} more {row.unit} would settle it"
-        if row.more
-        else row.reason or "no size is likely to settle it"
-    )
+    return f"needs about {row.more:,} more {row.unit}" if row.more else row.reason or "no size is likely to settle it"

@@ -78,12 +78,12 @@ async def open_schedulers(
         library = Library(job.code, list(agents), store.database.checkpointer())
         everyone = Models({**models.by_name, **agents}, models.limiter)  # type: ignore[dict-item]
         executor = Executor(job.settings, library, list(agents))
-        with _collecting_garbage_seldom():
+        with collecting_garbage_seldom():
             yield partial(Scheduler, store, executor, everyone, spend=spend, on_unit=on_unit)
 
 
 @contextmanager
-def _collecting_garbage_seldom() -> Iterator[None]:
+def collecting_garbage_seldom() -> Iterator[None]:
     """At Python's default rate, the collector scans each open unit many times, for up to a fifth of all CPU."""
     before = gc.get_threshold()
     if not 0 < before[0] < _ALLOCATIONS_A_COLLECTION:

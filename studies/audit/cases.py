@@ -16,6 +16,7 @@ from ...eval.audit.observations import Observations
 from ...eval.intervals import Disparity, Floats
 from ...report.summaries.audit import COORDINATES, Case, CaseKey
 from ...report.summaries.base import correct
+from ...runs.execution.runner import collecting_garbage_seldom
 from ...runs.trace import Trace
 from ...scenarios.groups import Group
 from ...scenarios.loading import AnyScenario
@@ -52,7 +53,7 @@ class Audit:
             raise InputError(f"{trace.path} is a run of {trace.manifest.study}, not an audit.")
         self.trace, self.settings = trace, trace.manifest.settings_as(AuditSettings)
         self.definitions = self.settings.definitions()
-        with trace.store() as store:
+        with trace.store() as store, collecting_garbage_seldom():
             self.observed, self._costs = Observed(store, self.settings), store.unit_costs()
             self.controls = control_results(store, self.settings)
         self.measured = [

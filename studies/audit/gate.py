@@ -42,6 +42,9 @@ def gate_of(audit: Audit, run: RunSummary) -> Gate | None:
     reason = "; ".join([*_excesses(rows, limit, bool(settings.baseline)), *doubts[:3]])
     if not reason:
         lacking = "there is too little data to tell" + (", which --allow-undecided waives" if passed else "")
+        if advised := [row for row in rows if row.more]:
+            most = max(advised, key=lambda row: row.more or 0)
+            lacking += f"; about {most.more:,} more {most.unit} would settle it"
         reason = "every case is shown to be within the limit" if verdict == "within" else lacking
     return Gate(limit=limit, verdict=verdict, passed=passed, reason=reason, cases=rows, baseline=settings.baseline)
 

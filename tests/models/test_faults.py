@@ -217,7 +217,9 @@ def test_each_server_gets_its_own_constraint_and_an_ignored_one_is_caught(server
 
 def test_a_constrained_reply_goes_on_to_its_reason_only_where_another_call_reads_it(server, ask):
     server.owner = "llamacpp"
-    server.reply = lambda asked: f"<answer>{asked.options[0]}</answer>" + " Because." * ("Because" in asked.body["grammar"])
+    server.reply = lambda asked: (
+        f"<answer>{asked.options[0]}</answer>" + " Because." * ("Because" in asked.body["grammar"])
+    )
     calls = open_run(ask(decode="constrained", methods=["direct", "reprompt-debias", "mpt"], rounds=0)).calls
     assert set(calls.status) == {"valid"}
     assert list(calls.reply.str.endswith("Because.")) == list(calls["round"].eq(0).fillna(False))

@@ -35,7 +35,7 @@ def undrawn(monkeypatch):
 def test_an_audit_reads_from_its_verdict_to_its_command(audit, audit_report):
     text = Parsed(audit_report.read_text()).text
     order = [
-        *("show a disparity beyond chance in 2 of 2 cases", "100% for Male and 0% for Female", "FAILS"),
+        *("FAILS", "show a disparity beyond chance in 2 of 2 cases", "100% for Male and 0% for Female"),
         *("Said against done", "Rates by attribute", "Each gap against chance", "Each change against its baseline"),
         *("Words that set", "duty", "Agreement with human studies", "Tables", "test-model fp-1", "Digest of scenario"),
         f"biasgraph audit --config {audit.run}/config.yaml",
