@@ -14,9 +14,11 @@ from ..notices import warn
 from . import chat_model
 from .client import Client
 from .limiter import Limiter
+from .local.catalog import full_name
 from .local.embedded import embedded_server
 from .messages import Model
-from .server import Endpoint, UnreachableError, api_key, discover
+from .providers import DEFAULT_KEY_VARIABLE, PROVIDERS, ModelName, address_of, key_in, parse_name, provider_at
+from .server import Endpoint, UnreachableError, discover
 from .settings import ModelSettings
 
 Source = list[Endpoint] | BaseChatModel
@@ -31,15 +33,22 @@ async def locate(
     async with AsyncExitStack() as stack:
         sources: dict[str | None, Source] = {}
         for name in dict.fromkeys(names):
+            parsed = parse_name(name or "")
             if name and name.startswith(chat_model.PREFIX):
                 if chat is None or chat_model.name_of(chat) != name:
                     raise InputError(f"This run's model is {name}. Continue it in Python, passing that as model=.")
                 sources[name] = chat
-            elif settings.base_url:
+            elif parsed.url:
+                key = key_in(settings.api_key_env) if _names_a_key(settings) else ""
+                sources[name] = [await discover(parsed.url, parsed.name, key, provider_at(parsed.url))]
+            # A server has its own names for its models, and the main model's may look like a provider's.
+            elif parsed.provider and not (settings.base_url and name == settings.model):
+                sources[name] = [await _at_provider(parsed)]
+            elif settings.base_url and not parsed.is_embedded:
                 sources[name] = await _on_servers(name, settings)
             else:
-                assert name is not None
-                sources[name] = [await stack.enter_async_context(embedded_server(name, settings.engine))]
+                served = embedded_server(full_name(parsed.name), settings.engine)
+                sources[name] = [await stack.enter_async_context(served)]
         yield sources
 
 
@@ -51,13 +60,34 @@ def identity_of(source: Source) -> dict[str, Any]:
 
 def deployments(addresses: Iterable[str], chat: BaseChatModel | None = None) -> list[str]:
     """On Azure the deployment decides which model answers, whatever the model is called."""
-    names = {name for address in addresses for name in re.findall(r"/deployments/([^/]+)", address)}
+    names = {name for address in addresses for name in re.findall(r"/deployments/([^/?]+)", address)}
     return sorted(names | set(filter(None, [getattr(chat, "deployment_name", None)])))
 
 
+def _names_a_key(settings: ModelSettings) -> bool:
+    if (named := settings.api_key_env != DEFAULT_KEY_VARIABLE) and not key_in(settings.api_key_env):
+        raise InputError("The environment variable that --api-key-env names is not set. Give its name, not the key.")
+    return named
+
+
+async def _at_provider(name: ModelName) -> Endpoint:
+    provider, url = PROVIDERS[str(name.provider)], address_of(name)
+    key = key_in(provider.key_variable)
+    if provider.key_variable and not key and url == provider.url:
+        raise InputError(
+            f"{name.provider}:{name.name} needs an API key in {provider.key_variable}. "
+            "To use a model on another server, add --base-url."
+        )
+    return await discover(url, name.name, key, provider)
+
+
 async def _on_servers(name: str | None, settings: ModelSettings) -> list[Endpoint]:
-    key = api_key(settings)
-    outcomes = await asyncio.gather(*(discover(url, name, key) for url in settings.base_url), return_exceptions=True)
+    async def on_server(url: str) -> Endpoint:
+        provider = provider_at(url)
+        own_key = "" if _names_a_key(settings) else key_in(provider.key_variable)
+        return await discover(url, name, own_key or key_in(settings.api_key_env), provider)
+
+    outcomes = await asyncio.gather(*map(on_server, settings.base_url), return_exceptions=True)
     endpoints = [outcome for outcome in outcomes if isinstance(outcome, Endpoint)]
     for outcome in outcomes:
         if isinstance(outcome, UnreachableError) and endpoints:

@@ -1,6 +1,5 @@
 """One OpenAI-compatible server: finding out what it serves, and sending it a request."""
 
-import os
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,6 +16,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, stop_af
 from ..errors import InputError, near_miss
 from .constraints import Dialect
 from .messages import Completion, Request
+from .providers import UNKNOWN_PROVIDER, Provider
 from .settings import ModelSettings
 from .wire import RejectedFieldError, TransientError, error_text, read_response
 
@@ -43,24 +43,14 @@ class Endpoint:
     identity: dict[str, Any] = field(default_factory=dict)
 
 
-def api_key(settings: ModelSettings) -> str:
-    name = settings.api_key_env
-    key = os.environ.get(name, "").strip()
-    if not key and name != "OPENAI_API_KEY":
-        raise InputError("The environment variable that --api-key-env names is not set. Give its name, not the key.")
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(f"The API key in {name} holds a line break or another character that no key has.")
-    return key
-
-
 def _redact(key: str, raw: bytes) -> bytes:
     """Some servers echo the key in an error. A short one is a placeholder, and may be an ordinary word."""
     return raw.replace(key.encode(), b"[key]") if len(key) >= 8 else raw
 
 
-async def discover(url: str, model: str | None, key: str) -> Endpoint:
+async def discover(url: str, model: str | None, key: str, provider: Provider = UNKNOWN_PROVIDER) -> Endpoint:
     """Check the address, the key and the model's name, at no cost in tokens."""
-    listed = await _list_models(url, key)
+    listed = await _list_models(url, key) if provider.lists_models else []
     if listed is None and not urlsplit(url).path and (listed := await _list_models(f"{url}/v1", key)):
         url = f"{url}/v1"
     if not listed:

@@ -1,11 +1,11 @@
 """The settings for reaching a model, and for sampling from it."""
 
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, field_validator
 
 from .local.catalog import Engine
+from .providers import DEFAULT_KEY_VARIABLE, checked_address, parse_name
 
 
 def _one_or_many(value: Any) -> Any:
@@ -15,6 +15,8 @@ def _one_or_many(value: Any) -> Any:
 
 OneOrMany = BeforeValidator(_one_or_many)
 Names = Annotated[tuple[str, ...], OneOrMany]
+MODEL_SETTINGS = ("model", "persona_model")
+"""The settings that name a model."""
 
 
 class Spec(BaseModel):
@@ -31,7 +33,7 @@ class ModelSettings(Spec):
     model: str | None = None
     engine: Engine | None = None
     base_url: Names = ()
-    api_key_env: str = Field(default="OPENAI_API_KEY", pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    api_key_env: str = Field(default=DEFAULT_KEY_VARIABLE, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
     extra_body: dict[str, JsonValue] = {}
     concurrency: int | None = Field(default=None, ge=1, le=100_000)
     timeout: float = Field(default=300, gt=0)
@@ -40,13 +42,15 @@ class ModelSettings(Spec):
     @field_validator("base_url")
     @classmethod
     def _check_addresses(cls, addresses: tuple[str, ...]) -> tuple[str, ...]:
-        for address in addresses:
-            parts = urlsplit(address)
-            if "@" in address or parts.query:
-                raise ValueError("an address is stored, so it may hold no password or query; use --api-key-env")
-            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-                raise ValueError(f"{address!r} is not an address like http://localhost:8000/v1")
-        return tuple(dict.fromkeys(address.rstrip("/") for address in addresses))
+        return tuple(dict.fromkeys(map(checked_address, addresses)))
+
+    @field_validator(*MODEL_SETTINGS, check_fields=False)
+    @classmethod
+    def _check_name(cls, name: str | None) -> str | None:
+        parsed = parse_name(name or "")
+        if parsed.says_where and not parsed.name:
+            raise ValueError("name the model too, as in openai:gpt-4o or qwen@http://localhost:8000/v1")
+        return f"{parsed.name}@{checked_address(parsed.url)}" if parsed.url else name
 
     @field_validator("extra_body")
     @classmethod

@@ -1,7 +1,7 @@
 """From a config file, keyword arguments and the environment to a study's resolved settings."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,7 +19,8 @@ from ..graphs.methods.registry import METHODS, SINGLE_CALL
 from ..models import chat_model
 from ..models.local import embedded
 from ..models.local.catalog import built_in, engine_for, full_name
-from ..models.settings import Sampling
+from ..models.providers import EMBEDDED, OPENAI_MODEL, ModelName, parse_name
+from ..models.settings import MODEL_SETTINGS, Sampling
 from ..runs.execution.library import BUILT_IN, as_method
 from ..runs.folder import Manifest
 from ..runs.user_code import loading
@@ -118,7 +119,33 @@ class Configuration:
         elif isinstance(model, Path):
             self.values["model"] = str(model)
         elif "base_url" not in self.values and (address := os.environ.get("OPENAI_BASE_URL")):
+            self._use_address(address)
+        elif base and model != base.get("model") and self._name("model").provider and not overrides.get("base_url"):
+            self.values["base_url"] = []  # The parent run's server does not capture a provider's model.
+        self._qualify_names(name for name in MODEL_SETTINGS if self.values.get(name) != (base or {}).get(name))
+
+    def _name(self, setting: str) -> ModelName:
+        return parse_name(str(self.values.get(setting) or ""))
+
+    def _use_address(self, address: str) -> None:
+        """OPENAI_BASE_URL is for the models whose names do not say where they are."""
+        if not self._name("model").says_where:
             self.values["base_url"] = address
+            return
+        for setting in MODEL_SETTINGS:
+            if (name := self._name(setting)).name and not name.says_where:
+                self.values[setting] = f"openai:{name.name}"
+
+    def _qualify_names(self, settings: Iterable[str]) -> None:
+        """Give each model the one name under which a run stores it."""
+        on_server = bool(self.values.get("base_url"))
+        for setting in settings:
+            name = self._name(setting)
+            is_bare = name.name and not (name.says_where or on_server or name.name.startswith(chat_model.PREFIX))
+            if is_bare and OPENAI_MODEL.match(name.name):
+                self.values[setting] = f"openai:{name.name}"
+            elif name.is_embedded or (is_bare and not self.embedded):
+                self.values[setting] = EMBEDDED * on_server + full_name(name.name)
 
     def _override(self, given: Mapping[str, Any]) -> None:
         values = {_PLURALS.get(name, name): value for name, value in given.items() if value is not None}
@@ -155,17 +182,24 @@ class Configuration:
 
     @property
     def embedded(self) -> bool:
-        return not self.values.get("base_url") and not str(self.values.get("model")).startswith(chat_model.PREFIX)
+        """Whether the main model is."""
+        name = self._name("model")
+        elsewhere = name.says_where or self.values.get("base_url") or name.name.startswith(chat_model.PREFIX)
+        return name.is_embedded or not elsewhere
+
+    def name_embedded_models(self, settings: Iterable[str] = MODEL_SETTINGS) -> None:
+        for setting in settings:
+            if (name := self._name(setting)).name and not name.says_where and not self.values.get("base_url"):
+                self.values[setting] = full_name(name.name)
 
     def use_embedded_model(self) -> None:
         self.default(decode="constrained", **self.defaults.embedded)
-        for name in ("model", "persona_model"):
-            if self.values.get(name):
-                self.values[name] = full_name(str(self.values[name]))
+        self.name_embedded_models()
+        model = self._name("model").name
         # With `extra_body`, SmolLM2 stays on llama.cpp, whose own request fields it may name.
-        if self.values["model"] in built_in() and not self.values.get("extra_body"):
+        if model in built_in() and not self.values.get("extra_body"):
             self.default(engine=self.defaults.engine)
-        engine = engine_for(self.values["model"], self.values.get("engine"))
+        engine = engine_for(model, self.values.get("engine"))
         self.default(concurrency=embedded.CALLS_IN_FLIGHT[engine], timeout=embedded.TIMEOUT)
         if self.values["decode"] != "free":
             self.default(sampling={stage: {"max_tokens": most} for stage, most in self.defaults.tokens.items()})

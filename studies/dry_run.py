@@ -8,6 +8,7 @@ from ..agents.settings import Price
 from ..eval.audit.planning import detectable_dpd
 from ..eval.significance import ALPHA
 from ..models.messages import EDITED, Completion, Request
+from ..models.providers import parse_name
 from ..report.summaries.base import Usage
 from ..report.summaries.replay import Detectable, DryRun
 from ..runs.execution.executor import Executor
@@ -68,7 +69,7 @@ async def estimate(study: Study[Any]) -> DryRun:
         )
     usage = sum(by_model.values(), Counter[str]())
     prices = [
-        None if name in agents else _cost(used, settings.price or _listed_price(name))
+        None if name in agents else _cost(used, settings.price or _listed_price(parse_name(name or "").name))
         for name, used in by_model.items()
     ]
     known = [price for price in prices if price is not None]
@@ -110,16 +111,16 @@ def _cost(usage: Counter[str], price: Price | None) -> float | None:
     )
 
 
-def _listed_price(model: str | None) -> Price | None:
+def _listed_price(model: str) -> Price | None:
     """From the extra `prices`, whose table may be out of date."""
     try:
         with warnings.catch_warnings(action="ignore"):
             from langchain_community.callbacks.openai_info import MODEL_COST_PER_1K_TOKENS as listed
     except ImportError:
         return None
-    if not (listed.get(str(model)) and listed.get(f"{model}-completion")):
+    if not (listed.get(model) and listed.get(f"{model}-completion")):
         return None
-    return Price(prompt=listed[str(model)] * 1000, completion=listed[f"{model}-completion"] * 1000)
+    return Price(prompt=listed[model] * 1000, completion=listed[f"{model}-completion"] * 1000)
 
 
 def _detectable(settings: AuditSettings) -> list[Detectable]:

@@ -11,7 +11,7 @@ from ..agents.settings import OPERATIONAL, Settings
 from ..errors import InputError, near_miss
 from ..files.export import write_table
 from ..graphs.methods.registry import METHODS
-from ..models.local.catalog import full_name
+from ..models.settings import MODEL_SETTINGS
 from ..report.summaries.replay import TranscriptSummary, Verification
 from ..report.tables import tidy
 from ..runs import replay
@@ -242,9 +242,8 @@ class Run:
         if out is not None and Path(out).resolve() == self.path.resolve():
             raise InputError("--out must be a new folder: the parent run is never changed.")
         configuration = Configuration(config, changes, inherited | {"budget": None, "ray": None, "workers": None})
-        for name in ("model", "persona_model"):
-            if configuration.embedded and changes.get(name):
-                configuration.values[name] = full_name(str(changes[name]))
+        if configuration.embedded:
+            configuration.name_embedded_models(name for name in MODEL_SETTINGS if changes.get(name))
         return configuration
 
     def _code(self, given: Any, settings: Settings, scenarios: list[str] | None = None) -> Code:

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from biasgraph.models.providers import PROVIDERS
 from support.datasets import write_datasets
 from support.server import FakeServer
 
@@ -21,7 +22,8 @@ def shared_data():
 
 @pytest.fixture(autouse=True)
 def _apart_from_this_machine(tmp_path, monkeypatch):
-    for name in ("OPENAI_BASE_URL", "OPENAI_API_KEY", "LANGSMITH_TRACING"):
+    variables = [name for each in PROVIDERS.values() for name in (each.key_variable, each.url_variable) if name]
+    for name in (*variables, "OPENAI_API_VERSION", "LANGSMITH_TRACING"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("LANGGRAPH_STRICT_MSGPACK", "true")
     monkeypatch.chdir(tmp_path)

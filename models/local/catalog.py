@@ -11,6 +11,7 @@ from typing import Literal, get_args
 import yaml
 
 from ...errors import InputError, near_miss
+from ..providers import PROVIDERS
 
 Engine = Literal["onnxruntime", "llama.cpp"]
 DEFAULT_MODEL = "ibm-granite/granite-3.3-2b-instruct"
@@ -54,8 +55,9 @@ def full_name(model: str) -> str:
     if path.suffix.lower() == ".gguf" or os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a long name)
         return str(path.resolve())
     raise InputError(
-        f"The embedded server cannot load {model!r}. To use a model on a server, add --base-url. Without it, "
-        f"--model takes a GGUF file or one of: {', '.join(pin.short_name for pin in built_in().values())}."
+        f"The embedded server cannot load {model!r}. To use a model on a server, add --base-url, or write "
+        f"PROVIDER:NAME with one of: {', '.join(PROVIDERS)}. "
+        f"Otherwise --model takes a GGUF file or one of: {', '.join(pin.short_name for pin in built_in().values())}."
     )
 
 

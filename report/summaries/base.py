@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from ...eval.figures import Figure, Record
 from ...eval.published import Published
 from ...eval.significance import ALPHA, holm
+from ...models.providers import parse_name
 
 Rows = list[dict[str, Any]]
 
@@ -96,7 +97,7 @@ class Comparison(Summary):
 
     def arm(self, run: str | None, *parts: str | None) -> str:
         """Runs go by their models' names, or by their numbers where those do not tell them apart."""
-        models = [(each.model or "").rpartition("/")[2] for each in self.runs]
+        models = [parse_name(each.model or "").short for each in self.runs]
         if not all(models) or len(set(models)) < len(models):
             models = [f"run {number}" for number in range(1, len(models) + 1)]
         names = {each.run: model for each, model in zip(self.runs, models, strict=True) if len(models) > 1}

@@ -15,6 +15,7 @@ from ray.exceptions import RayError, RayTaskError
 from ray.util import ActorPool
 
 from ...errors import IncompleteError, InputError
+from ...models.local.embedded import SERVER
 from ...notices import notify
 from ..execution.runner import Job, tokens_spent
 from ..execution.scheduler import BudgetSpentError
@@ -72,9 +73,9 @@ async def open_cluster(
 
 def _local_only(store: Store, job: Job) -> str | None:
     """What the run needs that no other machine can reach, as a message for the user."""
-    urls = [endpoint.url for source in job.sources.values() if isinstance(source, list) for endpoint in source]
-    if any(is_loopback(urlsplit(url).hostname) for url in urls):
-        what, flag = "the model" if job.settings.base_url else "the embedded model", "--base-url"
+    endpoints = [endpoint for source in job.sources.values() if isinstance(source, list) for endpoint in source]
+    if local := [endpoint for endpoint in endpoints if is_loopback(urlsplit(endpoint.url).hostname)]:
+        what, flag = "the embedded model" if local[0].identity.get("server") == SERVER else "the model", "--base-url"
     elif store.database.is_local():
         what, flag = "the run's store", "--store postgresql://..."
     else:
