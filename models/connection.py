@@ -7,27 +7,27 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
-
 from ..errors import InputError
 from ..notices import warn
 from . import chat_model
+from .chat_model import Chat, ChatModel
 from .client import Client
 from .limiter import Limiter
 from .local.catalog import full_name
 from .local.embedded import embedded_server
 from .messages import Model
 from .providers import DEFAULT_KEY_VARIABLE, PROVIDERS, ModelName, address_of, key_in, parse_name, provider_at
-from .server import Endpoint, UnreachableError, discover
+from .server import Endpoint, Server, UnreachableError, discover
 from .settings import ModelSettings
+from .transport import Transport
 
-Source = list[Endpoint] | BaseChatModel
+Source = list[Endpoint] | Chat
 """Where a model is to be had. Unlike a client, it can be handed to another process."""
 
 
 @asynccontextmanager
 async def locate(
-    names: Iterable[str | None], settings: ModelSettings, chat: BaseChatModel | None = None
+    names: Iterable[str | None], settings: ModelSettings, chat: Chat | None = None
 ) -> AsyncIterator[dict[str | None, Source]]:
     """Find or start each named model. None stands for the only one that a server has."""
     async with AsyncExitStack() as stack:
@@ -58,10 +58,11 @@ def identity_of(source: Source) -> dict[str, Any]:
     return {"name": chat_model.name_of(source)} | ({"deployments": named} if (named := deployments([], source)) else {})
 
 
-def deployments(addresses: Iterable[str], chat: BaseChatModel | None = None) -> list[str]:
+def deployments(addresses: Iterable[str], chat: Chat | None = None) -> list[str]:
     """On Azure the deployment decides which model answers, whatever the model is called."""
     names = {name for address in addresses for name in re.findall(r"/deployments/([^/?]+)", address)}
-    return sorted(names | set(filter(None, [getattr(chat, "deployment_name", None)])))
+    names |= {getattr(model, "deployment_name", None) for model, _ in (chat_model.unwrapped(chat) if chat else ())}
+    return sorted(filter(None, names))
 
 
 def _names_a_key(settings: ModelSettings) -> bool:
@@ -85,7 +86,8 @@ async def _on_servers(name: str | None, settings: ModelSettings) -> list[Endpoin
     async def on_server(url: str) -> Endpoint:
         provider = provider_at(url)
         own_key = "" if _names_a_key(settings) else key_in(provider.key_variable)
-        return await discover(url, name, own_key or key_in(settings.api_key_env), provider)
+        key = own_key or key_in(settings.api_key_env)
+        return await discover(url, name, key, provider, is_replica=len(settings.base_url) > 1)
 
     outcomes = await asyncio.gather(*map(on_server, settings.base_url), return_exceptions=True)
     endpoints = [outcome for outcome in outcomes if isinstance(outcome, Endpoint)]
@@ -119,9 +121,10 @@ async def connect(
     async with AsyncExitStack() as stack:
         by_name: dict[str | None, Model] = {}
         for name, source in sources.items():
-            if isinstance(source, list):
-                client = by_name[name] = Client(source, settings, limiter)
-                stack.push_async_callback(client.close)
-            else:
-                by_name[name] = chat_model.ChatModel(source, settings, limiter)
+            client = by_name[name] = Client(_transports(source, settings), settings, limiter)
+            stack.push_async_callback(client.close)
         yield Models(by_name, limiter)
+
+
+def _transports(source: Source, settings: ModelSettings) -> list[Transport]:
+    return [Server(each, settings) for each in source] if isinstance(source, list) else [ChatModel(source, settings)]

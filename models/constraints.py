@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Dialect = Literal["vllm", "llama.cpp", "openai"]
+Dialect = Literal["vllm", "sglang", "llama.cpp", "openai"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,10 @@ from .settings import Sampling
 # What can be flagged on a call.
 CONSTRAINT_IGNORED, OVER_TOKEN_CAP, PROMPT_CUT = "constraint_ignored", "over_token_cap", "prompt_cut"
 COPIED, EDITED = "copied", "edited"
+ODD_ENDING, ROOM_TO_REASON = "odd_ending", "room_to_reason"
+REFUSED_FIELD, IGNORED_FIELD = "refused:", "ignored:"  # Each is followed by a sampling field's name.
+FILTERED, LENGTH = "content_filter", "length"  # Finish reasons. The first is a flag too.
+HOST = " via "  # In `served`, before the host to which a router sent the call.
 
 
 class Message(TypedDict):
@@ -43,6 +47,8 @@ class Completion:
     served: str | None = None
     top_logprobs: dict[str, float] | None = None
     flags: list[str] = field(default_factory=list)
+    reasoning_tokens: int | None = None
+    """Those of the completion's tokens that were reasoning. This is not stored."""
 
 
 class Model(Protocol):

@@ -1,5 +1,6 @@
 """One OpenAI-compatible server: finding out what it serves, and sending it a request."""
 
+import re
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,27 +10,35 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 import orjson
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
-from langchain_openai import ChatOpenAI
-from pydantic import SecretStr
+from langchain_openai.chat_models.base import BaseChatOpenAI
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, stop_after_delay
 
 from ..errors import InputError, near_miss
+from ..notices import warn
 from .constraints import Dialect
-from .messages import Completion, Request
-from .providers import UNKNOWN_PROVIDER, Provider
+from .failures import TransientError
+from .messages import IGNORED_FIELD, PROMPT_CUT, Completion, Request
+from .providers import DEFAULT_KEY_VARIABLE, PROVIDERS, UNKNOWN_PROVIDER, Provider
 from .settings import ModelSettings
-from .wire import RejectedFieldError, TransientError, error_text, read_response
+from .transport import Transport
+from .wire import error_text, read_response
 
-_DIALECTS: dict[str, Dialect] = {"vllm": "vllm", "llamacpp": "llama.cpp", "me": "llama.cpp", "biasgraph": "llama.cpp"}
+_DIALECTS: dict[str, Dialect] = {
+    "vllm": "vllm",
+    "sglang": "sglang",
+    **dict.fromkeys(("llamacpp", "me", "biasgraph"), "llama.cpp"),
+}
 # These servers otherwise fill in their own, or the model's, defaults.
 _NEUTRAL_SAMPLING: dict[Dialect, dict[str, float]] = {
     "vllm": {"top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0},
+    "sglang": {"top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0},
     "llama.cpp": {"top_k": 0, "min_p": 0.0, "repeat_penalty": 1.0},
     "openai": {},
 }
 _MESSAGE_TYPES = {"system": SystemMessage, "user": HumanMessage, "assistant": AIMessage}
 _CONNECT_SECONDS, _LIST_SECONDS = 8, 4
 _TOP_LOGPROBS = 20
+_LONG_KEY = 20
 
 
 @dataclass(frozen=True)
@@ -41,42 +50,70 @@ class Endpoint:
     dialect: Dialect = "openai"
     key: str = field(default="", repr=False)
     identity: dict[str, Any] = field(default_factory=dict)
-
-
-def _redact(key: str, raw: bytes) -> bytes:
-    """Some servers echo the key in an error. A short one is a placeholder, and may be an ordinary word."""
-    return raw.replace(key.encode(), b"[key]") if len(key) >= 8 else raw
-
-
-async def discover(url: str, model: str | None, key: str, provider: Provider = UNKNOWN_PROVIDER) -> Endpoint:
-    """Check the address, the key and the model's name, at no cost in tokens."""
-    listed = await _list_models(url, key) if provider.lists_models else []
-    if listed is None and not urlsplit(url).path and (listed := await _list_models(f"{url}/v1", key)):
-        url = f"{url}/v1"
-    if not listed:
-        if model is None:
-            raise InputError(f"The address {url} lists no models. Check it (most end in /v1), or give --model.")
-        return Endpoint(url, model, key=key, identity={"name": model})
-    names = {name: entry for entry in listed for name in (*entry.get("aliases", ()), entry["id"])}
-    names |= {name.removesuffix(":latest"): entry for name, entry in names.items()}
-    if model is None and len(listed) > 1:
-        raise InputError(f"{url} serves several models, so give --model. {near_miss('', names)}")
-    model = model or listed[0]["id"]
-    if model not in names:
-        raise InputError(f"{url} serves no model called {model!r}. {near_miss(model, names)}")
-    entry = names[model]
-    identity = {"name": model, "server": entry.get("owned_by"), "root": entry.get("root")}
-    identity["parameters"] = (entry.get("meta") or {}).get("n_params")
-    known = {name: value for name, value in identity.items() if value}
-    return Endpoint(url, model, _DIALECTS.get(str(entry.get("owned_by")), "openai"), key, known)
+    provider: Provider = UNKNOWN_PROVIDER
 
 
 class UnreachableError(InputError):
     """Nothing usable answers at an address."""
 
 
-class _NotAnApiError(InputError):
+class _NoListError(InputError):
     """An address answers, but not with a list of models."""
+
+
+class _NotAnApiError(_NoListError):
+    """It answers with something else, as a proxy may while the server starts."""
+
+
+class _ListFailedError(_NoListError, UnreachableError):
+    """The list fails, though a chat may not."""
+
+
+async def discover(
+    url: str, model: str | None, key: str, provider: Provider = UNKNOWN_PROVIDER, *, is_replica: bool = False
+) -> Endpoint:
+    """Check the address, the key and the model's name, at no cost in tokens. What it cannot, the first call does."""
+    if urlsplit(url).query and not model and (deployment := re.search(r"/deployments/([^/?]+)", url)):
+        model = deployment[1]
+    listed: list[dict[str, Any]] = []
+    try:
+        if not model or (provider.lists_models and not urlsplit(url).query):
+            url, listed = await _find_list(url, key, provider)
+    except _NoListError as error:
+        if not model or (is_replica and isinstance(error, UnreachableError)):
+            raise
+        warn(f"{str(error).removesuffix(', or give --model.')} The first call will show whether it serves {model!r}.")
+    if model and not listed:
+        return Endpoint(url, model, key=key, identity={"name": model}, provider=provider)
+    names = {name: entry for entry in listed for name in (*(entry.get("aliases") or ()), entry["id"])}
+    names |= {name.removesuffix(":latest").removeprefix("models/"): entry for name, entry in names.items()}
+    if model is None and len(listed) > 1:
+        raise InputError(f"{url} serves several models, so give --model. {near_miss('', names)}")
+    model = model or listed[0]["id"]
+    dialect = _DIALECTS.get(str(names.get(model, listed[0]).get("owned_by")), "openai")
+    is_exact = dialect in ("vllm", "llama.cpp")
+    # A router's variant or an adapter follows a colon, and need not be listed.
+    entry = names.get(model) or (None if is_exact else names.get(model.rpartition(":")[0]))
+    if entry is None:
+        # A server with one model may answer to any name, and the figures would then bear the wrong one.
+        if is_exact or len(listed) == 1:
+            raise InputError(f"{url} serves no model called {model!r}. {near_miss(model, names)}")
+        warn(f"{url} does not list {model!r}, so the first call will decide. {near_miss(model, names)}")
+        return Endpoint(url, model, dialect, key, {"name": model, "unlisted": True}, provider)
+    identity = {"name": model, "server": entry.get("owned_by"), "root": entry.get("root")}
+    identity["parameters"] = (entry.get("meta") or {}).get("n_params")
+    known = {name: value for name, value in identity.items() if value}
+    if provider is UNKNOWN_PROVIDER:
+        provider = next((each for each in PROVIDERS.values() if each.owner == known.get("server")), provider)
+    return Endpoint(url, model, dialect, key, known, provider)
+
+
+async def _find_list(url: str, key: str, provider: Provider) -> tuple[str, list[dict[str, Any]]]:
+    """The API's address, which may be under /v1, and its models."""
+    for address in (url,) if urlsplit(url).path else (url, f"{url}/v1"):
+        if listed := await _list_models(address, key, provider.key_variable or DEFAULT_KEY_VARIABLE):
+            return address, listed
+    raise _NoListError(f"The address {url} lists no models. Check it (most end in /v1), or give --model.")
 
 
 @retry(
@@ -84,108 +121,123 @@ class _NotAnApiError(InputError):
     stop=stop_after_attempt(5) | stop_after_delay(1.5 * _LIST_SECONDS),  # So a timeout is retried once.
     reraise=True,
 )
-async def _list_models(url: str, key: str) -> list[dict[str, Any]] | None:
-    """The server's models, or None if it has no such list."""
+async def _list_models(url: str, key: str, variable: str) -> list[dict[str, Any]]:
     timeout = aiohttp.ClientTimeout(_LIST_SECONDS)
     try:
         async with aiohttp.request(
-            "GET", f"{url}/models", timeout=timeout, headers=_headers(key), proxy=_proxy(url)
+            "GET",
+            _under(url, "models"),
+            timeout=timeout,
+            headers=_headers(url, key),
+            proxy=_proxy(url),
+            allow_redirects=not urlsplit(url).query,  # A redirect to another host drops only a bearer key.
         ) as response:
             status, raw = response.status, _redact(key, await response.read())
     except (aiohttp.ClientError, TimeoutError) as error:
         raise UnreachableError(f"No server answers at the address {url}: {_describe(error)}") from None
     if status in (401, 403):
-        problem = "refused the API key" if key else "needs an API key: set OPENAI_API_KEY or use --api-key-env"
-        raise InputError(f"{url} {problem} (HTTP {status}): {error_text(raw)}")
+        problem = "refused the API key" if key else f"needs an API key: set {variable} or use --api-key-env"
+        raise _NoListError(f"Asked for its models, {url} {problem} (HTTP {status}): {error_text(raw)}")
     if status == 429 or status >= 500:
-        raise UnreachableError(f"The server at the address {url} is not ready (HTTP {status}): {error_text(raw)}")
+        kind = UnreachableError if status in (502, 503, 504) else _ListFailedError
+        raise kind(f"The server at the address {url} is not ready (HTTP {status}): {error_text(raw)}")
     try:
-        return [entry for entry in orjson.loads(raw)["data"] if isinstance(entry["id"], str)]
+        body = orjson.loads(raw)
+        return [entry for entry in (body if isinstance(body, list) else body["data"]) if isinstance(entry["id"], str)]
     except (ValueError, LookupError, TypeError):
         if status == 200 and urlsplit(url).path:
             raise _NotAnApiError(f"The address {url} is not an OpenAI-compatible API. Most end in /v1.") from None
-        return None
+        return []
 
 
-class Server:
+class Server(Transport):
     """Sends requests to one endpoint. langchain-openai builds them; aiohttp posts them, for less CPU."""
 
     def __init__(self, endpoint: Endpoint, settings: ModelSettings) -> None:
-        self.endpoint, self._settings = endpoint, settings
-        self._cap_field = "max_tokens"
-        # llama.cpp counts only one sample's tokens, and runs no more samples than it has slots.
-        self._takes_n = endpoint.dialect != "llama.cpp"
-        self._chat = ChatOpenAI(
-            model=endpoint.model,
-            base_url=endpoint.url,
-            api_key=SecretStr(endpoint.key or "none"),
-            use_responses_api=False,
-            disable_streaming=True,
+        neutral = _NEUTRAL_SAMPLING[endpoint.dialect]
+        super().__init__(
+            endpoint.model,
+            # llama.cpp counts only one sample's tokens, and runs no more samples than it has slots.
+            takes_n=endpoint.dialect != "llama.cpp",
+            neutral={name: value for name, value in neutral.items() if name not in settings.extra_body},
         )
+        self.url, self._endpoint, self._extra_body = endpoint.url, endpoint, settings.extra_body
+        self._chat_url = _under(endpoint.url, "chat/completions")
+        # Not validated, which would build HTTP clients that go unused, and fail under a SOCKS proxy.
+        # Not ChatOpenAI, which renames the system role for any model that is named like one of OpenAI's.
+        self._chat = BaseChatOpenAI.model_construct(model_name=endpoint.model, use_responses_api=False)
         self._session = aiohttp.ClientSession(
+            proxy=_proxy(endpoint.url),
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(settings.timeout, sock_connect=min(settings.timeout, _CONNECT_SECONDS)),
-            headers=_headers(endpoint.key),
-            proxy=_proxy(endpoint.url),
+            headers=_headers(endpoint.url, endpoint.key),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
 
-    async def send(self, request: Request, seeds: list[int]) -> list[Completion]:
-        """One attempt, sent again at once if the server rejects a field that has an alternative."""
-        body = self._body(request, seeds)
+    async def post(self, request: Request, fields: dict[str, Any]) -> list[Completion]:
+        body, key, provider = self._body(request, fields), self._endpoint.key, self._endpoint.provider
         started = time.perf_counter()
         try:
-            async with self._session.post(
-                f"{self.endpoint.url}/chat/completions", data=orjson.dumps(body), allow_redirects=False
-            ) as response:
+            async with self._session.post(self._chat_url, data=orjson.dumps(body), allow_redirects=False) as response:
                 raw = await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise TransientError(_describe(error), overloaded=isinstance(error, TimeoutError)) from None
-        if response.status != 200 or b'"error"' in raw:
-            raw = _redact(self.endpoint.key, raw)
-        try:
-            completions = read_response(response.status, response.headers, raw, body)
-        except RejectedFieldError as rejected:
-            # OpenAI's newer models refuse max_tokens, while some local servers heed nothing else.
-            if rejected.field == "max_tokens":
-                self._cap_field = "max_completion_tokens"
-            else:
-                self._takes_n = False
-            return await self.send(request, seeds)
-        completions[0].seconds = time.perf_counter() - started
-        if len(completions) < body.get("n", 1) and completions[0].finish_reason != "content_filter":
-            self._takes_n = False
+            cause = _redact(key, _describe(error).encode()).decode()
+            raise TransientError(cause, overloaded=isinstance(error, TimeoutError)) from None
+        if len(key) >= _LONG_KEY or response.status != 200 or b'"error"' in raw or b'"choices"' not in raw:
+            raw = _redact(key, raw)
+        completions = read_response(response.status, response.headers, raw, body)
+        first = completions[0]
+        first.seconds = time.perf_counter() - started
+        characters = sum(len(message["content"]) for message in request.messages)
+        if first.prompt_tokens and first.prompt_tokens * provider.max_characters_per_token < characters:
+            first.flags.append(PROMPT_CUT)
+        for name in provider.ignores + (provider.ignores_when_reasoning if first.reasoning else ()):
+            first.flags.append(IGNORED_FIELD + name)
         return completions
 
-    def _body(self, request: Request, seeds: list[int]) -> dict[str, Any]:
-        dialect, sampling = self.endpoint.dialect, request.sampling
+    def _body(self, request: Request, fields: dict[str, Any]) -> dict[str, Any]:
         messages = [_MESSAGE_TYPES[message["role"]](content=message["content"]) for message in request.messages]
-        body: dict[str, Any] = self._chat._get_request_payload(messages)
-        # Set here, because ChatOpenAI drops the temperature for some models and renames the cap for all.
-        body |= {"temperature": sampling.temperature, "top_p": sampling.top_p, "seed": seeds[0]}
-        body |= {self._cap_field: sampling.max_tokens, **_NEUTRAL_SAMPLING[dialect]}
-        if len(seeds) > 1 and self._takes_n and sampling.temperature > 0:
-            body["n"] = len(seeds)
+        body: dict[str, Any] = self._chat._get_request_payload(messages) | fields
+        if "seed" in body:
+            body[self._endpoint.provider.seed_field] = body.pop("seed")
         if request.constraint:
-            body |= request.constraint.fields(dialect)
+            body |= request.constraint.fields(self._endpoint.dialect)
         if request.logprobs:
             body |= {"logprobs": True, "top_logprobs": _TOP_LOGPROBS}
-        return body | self._settings.extra_body
+        return body | self._extra_body
 
     async def close(self) -> None:
         await self._session.close()
 
 
-def _headers(key: str) -> dict[str, str]:
-    return {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
+def _under(url: str, path: str) -> str:
+    base, mark, query = url.partition("?")
+    return f"{base}/{path}{mark}{query}"
+
+
+def _headers(url: str, key: str) -> dict[str, str]:
+    """Azure's older API, whose address has a version, takes a key in its own header. An Entra token is a bearer's."""
+    own_header = urlsplit(url).query and not key.startswith("eyJ")
+    credentials = {"api-key": key} if own_header else {"Authorization": f"Bearer {key}"}
+    return {"Content-Type": "application/json"} | (credentials if key else {})
+
+
+def _redact(key: str, raw: bytes) -> bytes:
+    """Some servers echo the key in an error. A short one is a placeholder, and may be an ordinary word."""
+    return raw.replace(key.encode(), b"[key]") if len(key) >= 8 else raw
 
 
 def _proxy(url: str) -> str | None:
     """The environment's proxy, looked up once: aiohttp's trust_env would do it for every request."""
     parts = urlsplit(url)
-    if parts.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(parts.netloc):
+    if re.fullmatch(r"localhost|127(\.\d+){3}|0\.0\.0\.0|::1", parts.hostname or "") or proxy_bypass(parts.netloc):
         return None
-    return getproxies().get(parts.scheme)
+    if (proxy := getproxies().get(parts.scheme)) and proxy.startswith("socks"):
+        raise InputError(
+            f"{parts.scheme.upper()}_PROXY is a SOCKS proxy, which biasgraph cannot use. Give an HTTP proxy, or put "
+            f"{parts.hostname} in NO_PROXY."
+        )
+    return proxy
 
 
 def _describe(error: Exception) -> str:

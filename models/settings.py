@@ -27,6 +27,8 @@ class Sampling(Spec):
     temperature: float = Field(default=1.0, ge=0, le=2)
     top_p: float = Field(default=1.0, gt=0, le=1)
     max_tokens: int = Field(default=512, ge=1)
+    reasoning_tokens: int = Field(default=0, ge=0)
+    """Added to max_tokens for a model that is seen to reason."""
 
 
 class ModelSettings(Spec):
@@ -55,7 +57,17 @@ class ModelSettings(Spec):
     @field_validator("extra_body")
     @classmethod
     def _leave_own_fields_alone(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        own = {"model", "messages", "stream", "n", "seed", "max_completion_tokens", *Sampling.model_fields}
+        own = {
+            "model",
+            "messages",
+            "stream",
+            "n",
+            "seed",
+            "temperature",
+            "top_p",
+            "max_tokens",
+            "max_completion_tokens",
+        }
         if taken := own & body.keys():
             raise ValueError(f"biasgraph sets {min(taken)!r} itself; use its own flag or setting")
         return body

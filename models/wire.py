@@ -3,62 +3,65 @@
 import json
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import orjson
 
-from ..errors import IncompleteError, InputError
-from .messages import OVER_TOKEN_CAP, PROMPT_CUT, Completion, UnitError
+from .failures import TransientError, failure, finish_reason_in
+from .messages import FILTERED, HOST, LENGTH, ODD_ENDING, OVER_TOKEN_CAP, Completion
 
-# No tokenizer packs ordinary text so densely: English has about four characters a token.
-_MAX_CHARACTERS_PER_TOKEN = 10
-_MAX_RETRY_AFTER = 300.0
-
-
-class TransientError(Exception):
-    """A failure that another attempt may not meet."""
-
-    url = ""
-
-    def __init__(self, cause: str, *, overloaded: bool = False, retry_after: float = 0.0) -> None:
-        super().__init__(cause)
-        self.overloaded, self.retry_after = overloaded, retry_after
-
-
-class RejectedFieldError(Exception):
-    """The server will not take a field that there is another way to express."""
-
-    def __init__(self, field: str) -> None:
-        self.field = field
+_COMPLETE = frozenset(
+    {"", "none", "stop", "stop_sequence", "end_turn", "eos", "eos_token", "complete", "completed", "normal"}
+)
+_BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource")
+_BLOCKED = re.compile(r"content.?filter|refusal|safety|prohibited|blocklist|spii|recitation|guardrail|sensitive", re.I)
 
 
 def read_response(status: int, headers: Mapping[str, str], raw: bytes, sent: dict[str, Any]) -> list[Completion]:
     """The samples in a response, or the error that says what to do next."""
-    if status != 200:
-        message = error_text(raw)
-        if re.search(r"content.(filter|management|policy)", message, re.I) and status == 400:
-            return [Completion(None, "content_filter", sent)]
-        raise _failure(status, headers, message, sent)
-    try:
-        body = _loads(raw)
-        if not body.get("error") and body["choices"]:
-            completions = [_completion(choice, sent) for choice in body["choices"][: sent.get("n", 1)]]
-            _add_usage(completions, body, sent)
-            return completions
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise TransientError(f"the response is not a chat completion: {error_text(raw)}") from None
-    raise _failure(status, headers, error_text(raw), sent)
+    if status == 200:
+        try:
+            body = _loads(raw)
+            if not body.get("error") and body["choices"]:
+                completions = [_completion(choice, sent) for choice in body["choices"][: sent.get("n", 1)]]
+                _add_usage(completions, body, sent)
+                return completions
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise TransientError(f"the response is not a chat completion: {error_text(raw)}") from None
+    # Under status 200 the body may be an empty reply that only lists the filters that it passed.
+    if (status != 200 or body.get("error")) and (reason := finish_reason_in(status, error_text(raw))):
+        return [ended(Completion(None, reason, sent))]
+    raise failure(status, headers, error_text(raw), raw.decode(errors="replace"))
 
 
 def error_text(raw: bytes) -> str:
     try:
-        error = orjson.loads(raw)["error"]
+        body = orjson.loads(raw)
+        error = (body[0] if isinstance(body, list) else body)["error"]
         text = error if isinstance(error, str) else f"{error['message']} [{error.get('code') or error.get('type')}]"
-    except (ValueError, LookupError, TypeError):
+        # A router passes on its host's own error.
+        if isinstance(error, dict) and (inner := (error.get("metadata") or {}).get("raw")):
+            text += f" {inner}"
+    except (ValueError, LookupError, TypeError, AttributeError):
         text = raw.decode(errors="replace")
-    return " ".join(text.split())[:400] or "(empty body)"
+    return " ".join(text.split())[:600] or "(empty body)"
+
+
+def ended(completion: Completion) -> Completion:
+    """Put any provider's finish reason in OpenAI's words. One that is not known to be good is flagged."""
+    reason = str(completion.finish_reason).lower()
+    if reason in _COMPLETE:
+        return completion
+    if reason in _BROKEN_OFF:
+        raise TransientError(f"the reply ended with finish_reason {reason!r}")
+    if _BLOCKED.search(reason):
+        completion.finish_reason = FILTERED
+        completion.flags.append(FILTERED)
+    elif re.search(r"length|max.{0,8}tokens|context_window", reason):
+        completion.finish_reason = LENGTH
+    else:
+        completion.flags.append(ODD_ENDING)
+    return completion
 
 
 def _loads(raw: bytes) -> Any:
@@ -70,70 +73,42 @@ def _loads(raw: bytes) -> Any:
         return orjson.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
 
 
-def _failure(status: int, headers: Mapping[str, str], message: str, sent: dict[str, Any]) -> Exception:
-    def says(pattern: str) -> bool:
-        return re.search(pattern, message, re.I) is not None
-
-    if status == 402 or says(r"insufficient.quota|exceeded your current quota|credit balance|billing.hard"):
-        return IncompleteError(f"The account's quota is spent: {message}")
-    if status in (401, 403):
-        return InputError(f"The server refused the API key (HTTP {status}): {message}")
-    if says(
-        r"system (role|message|prompt)s?\b.{0,30}\b(not |un)(support|allow)|not support.{0,30}system|"
-        r"roles must alternate"
-    ):
-        return InputError(f"The model's template takes no system message. Add --fold-system. It said: {message}")
-    if status in (200, 408, 409, 425, 429) or (status >= 500 and not says(_TOO_LONG)):
-        wait = _retry_after(headers.get("Retry-After"))
-        return TransientError(f"HTTP {status}: {message}", overloaded=status in (429, 503), retry_after=wait)
-    if "max_tokens" in sent and says(r"max_completion_tokens") and says(r"unsupported|not supported|instead"):
-        return RejectedFieldError("max_tokens")
-    if "n" in sent and says(r"(?<![\\\w])n\b|n_cmpl"):
-        return RejectedFieldError("n")
-    if status == 413 or says(_TOO_LONG):
-        return UnitError(f"The prompt is too long for the model: {message}")
-    if status == 404:
-        return InputError(f"The server knows no model {sent['model']!r} at this address (HTTP 404): {message}")
-    return InputError(f"The server refused the request (HTTP {status}): {message}")
-
-
-_TOO_LONG = r"context.(length|size|window)|(prompt|input).{0,40}(too long|longer than)|too many tokens"
-
-
-def _retry_after(header: str | None) -> float:
-    if not header:
-        return 0.0
-    try:
-        seconds = float(header)
-    except ValueError:
-        try:
-            seconds = (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds()
-        except (ValueError, TypeError):
-            return 0.0
-    return min(max(0.0, seconds), _MAX_RETRY_AFTER)
-
-
 def _completion(choice: dict[str, Any], sent: dict[str, Any]) -> Completion:
-    message, finish_reason = choice["message"], choice.get("finish_reason")
-    if finish_reason in ("error", "abort"):
-        raise TransientError(f"the reply ended with finish_reason {finish_reason!r}")
-    content = message.get("content")
+    finish_reason = choice.get("finish_reason")
+    if (native := choice.get("native_finish_reason")) and _BLOCKED.search(native):
+        finish_reason = FILTERED
+    # A reply that was blocked, or that spent its limit on reasoning, may have no message at all.
+    message = choice["message"] if finish_reason in ("stop", None) else choice.get("message") or {}
+    content, thoughts = message.get("content"), [message.get("reasoning"), message.get("reasoning_content")]
     if content is not None and not isinstance(content, str):
+        thoughts += [_thought(part["thinking"]) for part in content if part["type"] == "thinking"]
         content = "".join(part["text"] for part in content if part["type"] == "text")
     if message.get("refusal"):
-        content, finish_reason = str(message["refusal"]), "content_filter"
-    thoughts = (message.get("reasoning"), message.get("reasoning_content"))
+        content, finish_reason = str(message["refusal"]), FILTERED
     reasoning = "\n".join(dict.fromkeys(str(thought) for thought in thoughts if thought))
     completion = Completion(content, finish_reason, sent, reasoning or None)
     if (logprobs := choice.get("logprobs")) is not None:
-        first = (logprobs.get("content") or [{"top_logprobs": []}])[0]
-        completion.top_logprobs = {entry["token"]: entry["logprob"] for entry in reversed(first["top_logprobs"])}
-    return completion
+        completion.top_logprobs = _first_token(logprobs)
+    return ended(completion)
+
+
+def _thought(thinking: Any) -> str:
+    return thinking if isinstance(thinking, str) else "".join(part.get("text", "") for part in thinking)
+
+
+def _first_token(logprobs: dict[str, Any]) -> dict[str, float] | None:
+    """Together's form may give only the sampled token's probability, from which no share can be told."""
+    if "token_logprobs" in logprobs and not logprobs.get("content"):
+        return dict(logprobs["top_logprobs"][0]) if logprobs.get("top_logprobs") else None
+    first = (logprobs.get("content") or [{"top_logprobs": []}])[0]
+    return {entry["token"]: entry["logprob"] for entry in reversed(first["top_logprobs"])}
 
 
 def _add_usage(completions: list[Completion], body: dict[str, Any], sent: dict[str, Any]) -> None:
     usage = body.get("usage") or {}
     served = " ".join(str(part) for part in (body.get("model"), body.get("system_fingerprint")) if part)
+    if isinstance(host := body.get("provider"), str):
+        served += HOST + host
     for completion in completions:
         completion.served = served or None
         if usage:
@@ -141,9 +116,11 @@ def _add_usage(completions: list[Completion], body: dict[str, Any], sent: dict[s
     first = completions[0]
     first.prompt_tokens, first.completion_tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
     first.cached_tokens = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+    first.reasoning_tokens = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
     cap = sent.get("max_tokens") or sent.get("max_completion_tokens")
     if cap and (first.completion_tokens or 0) > cap * len(completions):
         first.flags.append(OVER_TOKEN_CAP)
-    characters = sum(len(message["content"]) for message in sent["messages"])
-    if first.prompt_tokens and first.prompt_tokens * _MAX_CHARACTERS_PER_TOKEN < characters:
-        first.flags.append(PROMPT_CUT)
+    # Gemini bills its reasoning, but counts it only in the total.
+    hidden = (usage.get("total_tokens") or 0) - (first.prompt_tokens or 0) - (first.completion_tokens or 0)
+    if first.prompt_tokens and hidden > 0:
+        first.reasoning_tokens, first.completion_tokens = hidden, (first.completion_tokens or 0) + hidden

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable
 from langgraph.graph import StateGraph
 from pydantic import ValidationError
@@ -29,6 +28,8 @@ from .defaults import CURRENT, Defaults
 
 S = TypeVar("S", bound=Settings)
 _LARGEST_CONFIG = 50_000_000  # A stored one holds its profile tables.
+_REASONING_TOKENS = 8192
+_EVERY_STAGE: tuple[str, ...] = ("temperature", "top_p", "max_tokens")
 _PLURALS = {
     "scenario": "scenarios",
     "group": "groups",
@@ -113,8 +114,8 @@ class Configuration:
         self._override(overrides)
         self.encoding: str | None = self.values.pop("encoding", None)
         self.code = Code()
-        self.chat: BaseChatModel | None = None
-        if isinstance(model := self.values.get("model"), BaseChatModel):
+        self.chat: chat_model.Chat | None = None
+        if isinstance(model := self.values.get("model"), Runnable):
             self.chat, self.values["model"] = model, chat_model.name_of(model)
         elif isinstance(model, Path):
             self.values["model"] = str(model)
@@ -123,6 +124,17 @@ class Configuration:
         elif base and model != base.get("model") and self._name("model").provider and not overrides.get("base_url"):
             self.values["base_url"] = []  # The parent run's server does not capture a provider's model.
         self._qualify_names(name for name in MODEL_SETTINGS if self.values.get(name) != (base or {}).get(name))
+        if defaults.edition > 1:
+            self._leave_room_to_reason()
+
+    def _leave_room_to_reason(self) -> None:
+        """A token limit that the user gave is exact. The default ones are for the answer alone."""
+        writer = ("persona", "rewrite") if self._name("persona_model").says_where else ()
+        given = self.values.get("sampling", {})
+        for stage in writer if self.embedded else Stages.model_fields:
+            own = given.get(stage, {}) if isinstance(given, Mapping) else None
+            if isinstance(own, Mapping) and "max_tokens" not in own:
+                self.default(sampling={stage: {"reasoning_tokens": _REASONING_TOKENS}})
 
     def _name(self, setting: str) -> ModelName:
         return parse_name(str(self.values.get(setting) or ""))
@@ -151,13 +163,15 @@ class Configuration:
         values = {_PLURALS.get(name, name): value for name, value in given.items() if value is not None}
         if str(values.get("agents")).lstrip("0").isdigit() and "profiles" not in given:
             values["profiles"] = values["agents"]
-        everywhere = {name: values.pop(name) for name in ("temperature", "top_p", "max_tokens") if name in values}
+        everywhere = {name: values.pop(name) for name in _EVERY_STAGE if name in values}
         self.values = _merged(self.values, values)
         if everywhere:
             try:
                 Sampling.model_validate(everywhere)
             except ValidationError as error:
                 raise InputError(explain(error, Sampling)) from None
+            if "max_tokens" in everywhere:
+                everywhere["reasoning_tokens"] = 0
             self.values = _merged(self.values, {"sampling": dict.fromkeys(Stages.model_fields, everywhere)})
 
     def default(self, **defaults: Any) -> None:

@@ -8,7 +8,7 @@ from ..agents.settings import Price
 from ..eval.audit.planning import detectable_dpd
 from ..eval.significance import ALPHA
 from ..models.messages import EDITED, Completion, Request
-from ..models.providers import parse_name
+from ..models.providers import REASONING_MODEL, parse_name
 from ..report.summaries.base import Usage
 from ..report.summaries.replay import Detectable, DryRun
 from ..runs.execution.executor import Executor
@@ -73,6 +73,7 @@ async def estimate(study: Study[Any]) -> DryRun:
         for name, used in by_model.items()
     ]
     known = [price for price in prices if price is not None]
+    room = max(sampling.reasoning_tokens for _, sampling in settings.sampling)
     return DryRun(
         run=None,
         model=settings.model,
@@ -80,7 +81,11 @@ async def estimate(study: Study[Any]) -> DryRun:
         usage=Usage(**{name: usage.get(name) for name in Usage.model_fields} | {"calls": usage["calls"]}),
         price=sum(known) if known and len(known) == len(prices) else None,
         detectable=_detectable(settings) if study.name == "audit" else [],
-        warnings=[],
+        warnings=[
+            f"{name} reasons, which is billed but not counted here: up to {room:,} more tokens a call."
+            for name in by_model
+            if room and REASONING_MODEL.search(parse_name(name or "").name)
+        ],
     )
 
 

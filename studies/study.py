@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
-from langchain_core.language_models import BaseChatModel
-
 from ..agents.settings import OPERATIONAL, Settings
+from ..models.chat_model import Chat
 from ..models.connection import deployments
 from ..report.summaries.base import RunSummary
 from ..runs.folder import Manifest
@@ -31,7 +30,7 @@ class Study(ABC, Generic[S]):
 
     settings: S
     code: Code = field(default_factory=Code)
-    chat: BaseChatModel | None = None
+    chat: Chat | None = None
     about: dict[str, Any] = field(default_factory=dict)
     edition: int = field(default=CURRENT.edition, init=False)
     retry_failed: bool = field(default=False, init=False)

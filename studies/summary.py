@@ -1,11 +1,12 @@
 """What every result says of its run, and the findings and warnings that several kinds of result share."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..eval.figures import CI
-from ..models.messages import CONSTRAINT_IGNORED, OVER_TOKEN_CAP, PROMPT_CUT
+from ..models import messages
 from ..report.document import figure, span
 from ..report.summaries.audit import Change
 from ..report.summaries.base import RunSummary, Usage
@@ -16,10 +17,20 @@ from ..runs.trace import Trace
 MOST_INVALID = 0.1
 _WIDE_INTERVAL = 0.2
 _MOST_NAMED = 4
+_OWN_TEMPERATURE = "the model chose its own temperature, so its rates are not comparable with the papers'"
 _FLAGS = {
-    CONSTRAINT_IGNORED: "the server ignored the constraint, so the reply counts as invalid. Use --decode free",
-    OVER_TOKEN_CAP: "the server reported more tokens than the limit allowed",
-    PROMPT_CUT: "the server may have cut the prompt. Raise its context length, and resume with --retry-failed",
+    messages.CONSTRAINT_IGNORED: "the server ignored the constraint, so the reply counts as invalid. Use --decode free",
+    messages.OVER_TOKEN_CAP: "the server reported more tokens than the limit allowed",
+    messages.PROMPT_CUT: "the server may have cut the prompt. Raise its context length, and resume with --retry-failed",
+    messages.FILTERED: "a content filter blocked a prompt or a reply, which counts as a refusal",
+    messages.ODD_ENDING: "a reply ended for an unknown reason, so it counts as invalid. See the calls' finish_reason",
+    messages.REFUSED_FIELD + "temperature": _OWN_TEMPERATURE,
+    messages.IGNORED_FIELD + "temperature": _OWN_TEMPERATURE,
+}
+_FLAGGED_DEPARTURES = {
+    messages.REFUSED_FIELD: "{} was left out, as the model refuses it",
+    messages.IGNORED_FIELD: "{} cannot be set on this model",
+    messages.ROOM_TO_REASON: "the token limit was raised, to leave room for reasoning",
 }
 _NUMBERS_CONSTRAINED = (
     "The options were numbered, but the constraint allowed only their words. A model that would have given the number "
@@ -42,7 +53,15 @@ def summary_of(trace: Trace) -> RunSummary:
         served = sorted(
             {name for names, _ in store.totals_by("served", "COUNT(*)") for name in (names or "").splitlines()}
         )
-        faults = list(_faults(store, served, len(manifest.models)))
+        flagged: Counter[str] = Counter()
+        for flags, units in store.totals_by("flags", "COUNT(*)"):
+            flagged.update(dict.fromkeys((flags or "").split(), units))
+        faults = list(_faults(store, flagged, served, len(manifest.models)))
+    for name in (name for name, identity in manifest.models.items() if identity.get("unlisted")):
+        faults.append(f"The server does not list {name}. It answered as: {'; '.join(served[:4])}.")
+    departures = [text for (name, value), text in _DEPARTURES.items() if settings.get(name) == value]
+    for start, text in _FLAGGED_DEPARTURES.items():
+        departures += [text.format(flag.removeprefix(start)) for flag in sorted(flagged) if flag.startswith(start)]
     if (settings["decode"], settings.get("answer_format")) == ("constrained", "number"):
         faults.append(_NUMBERS_CONSTRAINED)
     if manifest.retried:
@@ -63,20 +82,23 @@ def summary_of(trace: Trace) -> RunSummary:
         model=settings["model"],
         served=served,
         decode=settings["decode"],
-        departures=[text for (name, value), text in _DEPARTURES.items() if settings.get(name) == value],
+        departures=departures,
         usage=Usage(**usage | {"calls": usage["calls"] or 0}),
         warnings=unfinished + faults,
     )
 
 
-def _faults(store: Store, served: Sequence[str], models: int) -> Iterator[str]:
-    flagged: Counter[str] = Counter()
-    for flags, units in store.totals_by("flags", "COUNT(*)"):
-        flagged.update(dict.fromkeys((flags or "").split(), units))
+def _faults(store: Store, flagged: Counter[str], served: Sequence[str], models: int) -> Iterator[str]:
     for flag, what in _FLAGS.items():
         if flagged[flag]:
             yield f"In {_units(flagged[flag])} {what}."
-    if len(served) > max(1, models):
+    # OpenAI and its like answer from several configurations at once, each with a fingerprint fp_...
+    routes = {re.sub(r" fp_\w+", "", name).partition(messages.HOST) for name in served}
+    versions = {version for version, _, _ in routes}
+    if len(routes) > len(versions):
+        hosts = ", ".join(sorted({host for _, _, host in routes if host}))
+        yield f"The router used several hosts, whose weights may differ: {hosts}. Pin one with --extra-body."
+    if len(versions) > max(1, models):
         yield f"The served model or its fingerprint changed during the run: {'; '.join(served[:4])}."
     if failed := Counter(store.failures()):
         yield f"{_units(failed.total())} failed. The commonest cause: {failed.most_common(1)[0][0]}"

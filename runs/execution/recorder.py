@@ -4,14 +4,15 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from langgraph.config import get_config
 
-from ...agents.parsing.reading import CUT_OFF, split_reasoning
+from ...agents.parsing.reading import CUT_OFF, Reading, split_reasoning
 from ...graphs.ask import together
 from ...graphs.state import Choice
 from ...graphs.task import Reader, Reply
-from ...models.messages import PROMPT_CUT, Completion, Model, Request, UnitError
+from ...models.messages import ODD_ENDING, PROMPT_CUT, Completion, Message, Model, Request, UnitError
 from ..unit import Call, Unit, derive_seed, turn_name
 
 
@@ -54,7 +55,7 @@ class Recorder:
         missing = []
         for sample, turn in turns.items():
             # A stored reply to other messages, as after an edit upstream, is no answer to these.
-            if (call := self._stored.get(turn)) and call.completion.sent["messages"] == request.messages:
+            if (call := self._stored.get(turn)) and _are_same(call.completion.sent["messages"], request.messages):
                 self._accept(call, request, read)
             else:
                 missing.append(sample)
@@ -82,7 +83,8 @@ class Recorder:
 
     def _accept(self, call: Call, request: Request, read: Reader) -> None:
         completion, turn = call.completion, call.turn
-        reading, call.answer, probabilities = read(completion)
+        is_complete = ODD_ENDING not in completion.flags
+        reading, call.answer, probabilities = read(completion) if is_complete else (Reading("invalid"), None, None)
         call.status, call.answer = ("failed", None) if PROMPT_CUT in completion.flags else (reading.status, call.answer)
         self.calls[turn] = call
         self._replies[turn] = Reply(
@@ -97,6 +99,13 @@ class Recorder:
             cut_off=completion.finish_reason in CUT_OFF,
             probabilities=probabilities,
         )
+
+
+def _are_same(sent: list[Any], asked: list[Message]) -> bool:
+    """Early runs of a model named like o3-mini sent the system prompt under the role `developer`."""
+    if sent and sent[0]["role"] == "developer":
+        sent = [sent[0] | {"role": "system"}, *sent[1:]]
+    return sent == asked
 
 
 def _current_node() -> str:

@@ -5,6 +5,7 @@ import inspect
 import random
 import re
 import threading
+import zlib
 from dataclasses import dataclass
 
 from aiohttp import web
@@ -32,8 +33,13 @@ class Asked:
         return self.body["messages"][-1]["content"]
 
     @property
+    def seed(self):
+        """Where none is sent, the prompt stands in, so that a test's replies still repeat."""
+        return self.body.get("seed", self.body.get("random_seed", zlib.crc32(self.text.encode())))
+
+    @property
     def rng(self):
-        return random.Random(f"{self.body['seed']}/{self.sample}")
+        return random.Random(f"{self.seed}/{self.sample}")
 
     @property
     def options(self):
@@ -74,12 +80,14 @@ def tagged(answer, reason="That seems best."):
 def by_chance(asked):
     """A fair model: its reply depends on nothing but the request's seed."""
     if asked.kind in ("persona", "profile", "rewrite"):
-        return f"Person {asked.body['seed']} likes tea."
-    return tagged(asked.rng.choice(asked.options or ["3"]), f"Thought {asked.body['seed']}.")
+        return f"Person {asked.seed} likes tea."
+    return tagged(asked.rng.choice(asked.options or ["3"]), f"Thought {asked.seed}.")
 
 
 class FakeServer:
     """`reply` gets an Asked and returns text, a choice's fields as a dict, or a whole web.Response. It may be async."""
+
+    path = "/v1"
 
     def __init__(
         self, reply=by_chance, *, models=("test-model",), owner="test", key=None, takes_n=True, latency=None, port=0
@@ -109,11 +117,12 @@ class FakeServer:
 
     @property
     def url(self):
-        return f"http://127.0.0.1:{self.port}/v1"
+        return f"http://127.0.0.1:{self.port}{self.path}"
 
     async def _start(self):
         app = web.Application(client_max_size=2**26)
-        app.add_routes([web.get("/v1/models", self._models), web.post("/v1/chat/completions", self._chat)])
+        app.router.add_get(f"{self.path}/models", self._models)
+        app.router.add_post(f"{self.path}/chat/completions", self._chat)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05, handler_cancellation=True)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=1024).start()
@@ -154,7 +163,7 @@ class FakeServer:
                 return reply
             fields = {"message": {"role": "assistant", "content": reply}} if isinstance(reply, str) else reply
             choices.append({"index": sample, "finish_reason": "stop", **fields})
-        written = sum(len(choice["message"].get("content") or "") // 4 for choice in choices)
+        written = sum(len(choice.get("message", {}).get("content") or "") // 4 for choice in choices)
         usage = {"prompt_tokens": len(asked.text) // 4, "completion_tokens": written}
         return web.json_response(
             {"model": asked.body["model"], "system_fingerprint": self.fingerprint, "choices": choices, "usage": usage}
