@@ -131,17 +131,20 @@ class ChatModel(Transport):
 
     def _outcome_of(self, error: Exception, sent: dict[str, Any]) -> Completion:
         """A filtered prompt's reply. Any other failure is raised, without the original, which may quote a key."""
-        message = " ".join(f"{type(error).__name__}: {error}".split())
+        message = " ".join(f"{type(error).__name__}: {error} {getattr(error, 'code', None) or ''}".split())
         for model, _ in unwrapped(self._chat):
             message = without_keys(message, model)
         if status := _status(error):
             if reason := finish_reason_in(status, message):
                 return Completion(None, reason, sent)
-            meaning = failure(status, getattr(getattr(error, "response", None), "headers", None) or {}, message)
+            headers = getattr(getattr(error, "response", None), "headers", None) or {}
+            meaning = failure(status, headers, message, str(getattr(error, "body", "")))
             if not isinstance(meaning, TransientError) or meaning.is_rate_limit:
                 raise meaning from None
         elif isinstance(error, TypeError) and "unexpected keyword argument" in message:
             raise RejectedError(message) from None
+        elif "Event loop is closed" in message:  # A connection that the model kept from an earlier study.
+            raise TransientError(message) from None
         raise UnansweredError(message) from None
 
 
