@@ -83,6 +83,7 @@ def summary_of(trace: Trace) -> RunSummary:
         served=served,
         decode=settings["decode"],
         departures=departures,
+        filtered=flagged[messages.FILTERED],
         usage=Usage(**usage | {"calls": usage["calls"] or 0}),
         warnings=unfinished + faults,
     )

@@ -60,6 +60,14 @@ def test_a_pages_examples_run(page, reader):
                 assert ran.status == 0 or (ran.status == 1 and "It FAILS" in ran.out), (words, ran.err)
 
 
+def test_a_dry_run_of_a_named_model_needs_only_a_key(monkeypatch):
+    """The reader's server would hide that it needs an address."""
+    monkeypatch.setenv("OPENAI_API_KEY", "never-sent")
+    scripts = (block for page in ("docs/servers.md", "docs/providers.md") for *_, block in BLOCK.findall(text_of(page)))
+    examples = [words for script in scripts for words in commands(script) if {"--model", "--dry-run"} <= {*words}]
+    assert examples and [words for words in examples if cli(*words).status] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", BLOCK.sub("", text_of(page))):

@@ -75,6 +75,8 @@ class RunSummary(Summary):
     served: list[str] = []
     decode: str = ""
     departures: list[str] = []
+    filtered: int = 0
+    """The units in which a content filter blocked a call, even if their answer is valid."""
     usage: Usage
     seconds: float = 0
     created: str = ""

@@ -97,7 +97,7 @@ def test_a_run_with_filtered_prompts_is_interrupted_resumed_verified_and_forked(
     assert 0 < len(run.calls) < 16
     result = run.resume()
     assert statuses(result) == ["valid"] * 6 + ["refused"] * 2 and "content filter" in " ".join(result.warnings)
-    assert result.to_dict()["departures"] == DEPARTURES.get(name, [])
+    assert (result.to_dict()["departures"], result.to_dict()["filtered"]) == (DEPARTURES.get(name, []), 2)
     sent = [call["request"] for unit in run.units().unit for call in run.unit(unit).data["calls"]]
     assert len(sent) == 16 and all(body in [asked.body for asked in double.accepted] for body in sent)
     paid = [asked.body.get("n", 1) if double.takes_n else 1 for asked in double.accepted]
