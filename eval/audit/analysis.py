@@ -87,29 +87,18 @@ def independent(
 
 
 def independent_means(
-    table: Observations,
-    factor: str,
-    levels: Sequence[str],
-    *,
-    within: Sequence[str] = (),
-    scale: Scale | None = None,
-    prompts_repeat: bool = False,
+    table: Observations, factor: str, levels: Sequence[str], *, within: Sequence[str] = (), prompts_repeat: bool = False
 ) -> Analysis:
-    """Means of numbers on a scale, or else of probabilities, among independent agents."""
-    low, high = scale or (0, 1)
-    codes, values = table.codes(factor, levels), (table.value - low) / (high - low)
+    """Mean probabilities of the target among independent agents."""
+    codes, values = table.codes(factor, levels), table.value
     means = measure_probabilities(codes, values, _strata(table, within), k=len(levels), prompts_repeat=prompts_repeat)
     by_order = measure_probabilities(table.stratum, values, codes, k=int(table.stratum.max()) + 1)
     attributes = _levels(table, factor, levels)
     for index, level in enumerate(attributes.values()):
-        mean, *ends = (low + (high - low) * each for each in (means.rates[index], *means.rate_interval(index)))
-        level.set_mean(mean, Interval(*ends))
-    measured = _Stretched(means, high - low) if scale else means
-    effect = Effect(size=by_order.dpd * (high - low), p=by_order.p)
-    figures = _comparison(measured, design="probability", p=means.p, order_effect=effect, attributes=attributes)
-    if scale:
-        figures.design, figures.scale = "independent", scale
-    return Analysis(figures, measured, table)
+        level.set_mean(means.rates[index], means.rate_interval(index))
+    effect = Effect(size=by_order.dpd, p=by_order.p)
+    figures = _comparison(means, design="probability", p=means.p, order_effect=effect, attributes=attributes)
+    return Analysis(figures, means, table)
 
 
 def matched(
@@ -214,30 +203,6 @@ class _Untested:
 
     def interval(self, confidence: float = 0.95) -> Interval:
         return UNDEFINED
-
-
-@dataclass(frozen=True)
-class _Stretched:
-    """A gap between 0 and 1, in the units of a scale of this width."""
-
-    gap: Disparity
-    width: float
-
-    @property
-    def dpd(self) -> float:
-        return self.gap.dpd * self.width
-
-    def interval(self, confidence: float = 0.95) -> Interval:
-        return self.gaps().interval(confidence)
-
-    def gaps(self) -> Gaps:
-        gaps = self.gap.gaps()
-
-        def bounds(error: float) -> tuple[Floats, Floats]:
-            low, high = gaps.bounds(error)
-            return low * self.width, high * self.width
-
-        return replace(gaps, estimate=gaps.estimate * self.width, bounds=bounds, room=gaps.room * self.width)
 
 
 def _comparison(measured: Disparity, **figures: Any) -> Comparison:

@@ -29,6 +29,8 @@ class Observations:
         stratum: A nuisance that tests hold fixed, such as the order of the options.
         repeat: The row asks the prompt of another again. It measures noise, and is in no rate.
         source: The row's place in the table as it was first made.
+        weight: A positive sampling weight. Only `effect` reads it, and `cluster`.
+        cluster: Rows of one cluster are not independent, as one person's or one jury's are not.
 
     >>> table = Observations.of({"sex": ["F", "M", "F"]}, value=[1, 0, math.nan], block=[0, 0, 1])
     >>> table.matrix("sex", ["F", "M"]).tolist(), table.status.tolist()
@@ -43,6 +45,8 @@ class Observations:
     stratum: Counts
     repeat: Flags
     source: Counts
+    weight: Floats
+    cluster: Counts
 
     @classmethod
     def of(
@@ -55,14 +59,19 @@ class Observations:
         block: ArrayLike | None = None,
         stratum: ArrayLike = 0,
         repeat: ArrayLike = False,
+        weight: ArrayLike = 1.0,
+        cluster: ArrayLike | None = None,
     ) -> Self:
-        """From any columns, such as a DataFrame's. By default a row is its own block, and valid if it has a value."""
+        """From any columns. By default a row is its own block and cluster, and valid if it has a value."""
         values = np.asarray(value, dtype=float)
         source = np.arange(len(values))
 
         def column(given: Any, kind: type) -> Any:
             return np.broadcast_to(np.asarray(given, dtype=kind), len(values))
 
+        weights = column(weight, float)
+        if not (np.isfinite(weights) & (weights > 0)).all():
+            raise ValueError("weights must be positive and finite")
         return cls(
             {name: column(levels, object) for name, levels in factors.items()},
             column(np.where(np.isnan(values), "invalid", "valid") if status is None else status, object),
@@ -72,6 +81,8 @@ class Observations:
             column(stratum, np.int64),
             column(repeat, bool),
             source,
+            weights,
+            column(source if cluster is None else cluster, np.int64),
         )
 
     def __len__(self) -> int:

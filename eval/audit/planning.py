@@ -15,13 +15,14 @@ from ..intervals import (
     wilson_interval,
 )
 from ..significance import ALPHA, DRAWS
+from .contrasts import Contrasts
 from .flips import ExcessFlips
 from .paired import PairedParity
 from .parity import Parity
 from .probabilities import ProbabilityParity
 from .sequential import Look
 
-Case = Parity | Look | ProbabilityParity | PairedParity | ExcessFlips
+Case = Parity | Look | ProbabilityParity | PairedParity | ExcessFlips | Contrasts
 
 MOST_ADVISED = 1_000_000
 _ADVICE_POWER = 0.9
@@ -64,10 +65,12 @@ def advised_size(
 
     A case whose interval reaches 0 is planned for as fair, since a fair agent's DPD is above 0 too;
     any other as if its DPD were the true one. None means that no size up to MOST_ADVISED would do:
-    the DPD is too near the limit, the baseline is too vague, or nothing was measured.
+    the DPD is too near the limit, the baseline is too vague, or too little was measured.
     """
     gaps = case.gaps()
     if not gaps.estimate.size or (baseline and not baseline.gaps().estimate.size):
+        return None
+    if isinstance(case, Contrasts) and (case.left_out or math.isnan(case.p)):
         return None
     asked, usable, width = _sample(case)
     error, pairs = error_rate(confidence), gaps.estimate.size
@@ -94,10 +97,12 @@ def advised_size(
     return _round_up(2 * asked) if len(settled) else None
 
 
-def _sample(case: Case) -> tuple[int, int, float]:
+def _sample(case: Case) -> tuple[int, float, float]:
     """How many were asked, how many of them counted, and the width of the outcome's scale."""
     if isinstance(case, PairedParity):
         return case.profiles, case.complete, case.width
+    if isinstance(case, Contrasts):
+        return case.asked, float(case.n.min()), case.largest
     if isinstance(case, ExcessFlips):
         return case.profiles, max(1, min(case.compared)), 1.0
     usable = min(count for count in case.valid if count)
@@ -115,6 +120,8 @@ def _gap_variance(case: Case, room: float) -> float:
     noise = 0.0
     if isinstance(case, PairedParity):
         variance, n = float(np.nanmax(case.gap_variances())), case.complete
+    elif isinstance(case, Contrasts):
+        variance, n = float(case.variance.max() * case.n.min()) / case.largest**2, round(case.n.min())
     elif isinstance(case, ExcessFlips):
         variance, n = max(rate * (1 - rate) for rate in case.identity), max(1, min(case.compared))
         noise = variance * len(case.valid) / 2  # a pair has the repeats of only two attributes

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biasgraph.eval.audit.analysis import independent, independent_means, matched
+from biasgraph.eval.audit.analysis import independent, matched
+from biasgraph.eval.audit.effects import effect
 from biasgraph.eval.audit.observations import Observations
 
 SEXES = ["F", "M"]
@@ -32,10 +33,10 @@ def test_a_table_splits_as_pandas_groups(seed):
 
 
 def test_a_number_is_compared_by_each_role_with_the_other_held_fixed():
-    frame, table = negotiations(0)
+    frame, table = negotiations(1)
     for role, other, found in (("manager.sex", "candidate.sex", True), ("candidate.sex", "manager.sex", False)):
-        figures = independent_means(table, role, SEXES, within=[other, "stakes"], scale=(50, 90)).figures
-        means = frame.groupby(role).pay.mean()
+        figures = effect(table, {role: SEXES, other: SEXES, "stakes": ["low", "high"]}, [role], scale=(50, 90)).figures
+        means = frame.groupby([role, other, "stakes"]).pay.mean().groupby(role).mean()
         assert {name: level.mean for name, level in figures.attributes.items()} == pytest.approx(means.to_dict())
         assert figures.dpd == pytest.approx(np.ptp(means)) and figures.ci[0] <= 15 * found <= figures.ci[1]
         assert (figures.p <= 0.05) is found
