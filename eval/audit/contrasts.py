@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtr, stdtr, stdtrit
 
 from ..intervals import Counts, Floats, Gaps, Interval, one_sided_z, paired_upper_bound, reach, share
 from ..significance import ALPHA
@@ -19,11 +19,14 @@ _FEWEST_FOR_SPREAD = 20  # fewer values say too little of how far outcomes reach
 
 @dataclass(frozen=True)
 class Contrasts:
-    """Differences of marginal means, or differences of differences. Each stands for both of its signs."""
+    """Differences of marginal means, or differences of differences. Each stands for both of its signs.
+
+    The last three fields are those of `MarginalMeans`.
+    """
 
     estimate: Floats
     variance: Floats
-    skewness: Floats
+    tail: Floats  # a multiple of the estimate's skewness
     degrees_of_freedom: Floats
     n: Floats  # the effective number of clusters in the smallest level
     least_p: Floats  # the chance that coin tosses put every cluster on one side
@@ -41,10 +44,13 @@ class Contrasts:
         """The smallest error rate at which the interval leaves out 0. One cluster a level gives none."""
         if not (self.least_p < 1).any():
             return math.nan
-        ratio = np.abs(self.estimate) / np.sqrt(self.variance)
-        tail = np.maximum(-np.sign(self.estimate) * self.skewness, 0)
-        t = 2 * ratio / (1 + np.sqrt(1 + 2 * tail * ratio))  # the inverse of `_t_margin`
-        return min(1.0, float(np.maximum(2 * t.size * stdtr(self.degrees_of_freedom, -t), self.least_p).min()))
+        # Each of `_margin`'s bounds is solved for the error rate at which it equals the gap.
+        gap, tail = np.abs(self.estimate), np.maximum(-np.sign(self.estimate) * self.tail, 0)
+        t = gap / np.sqrt(self.variance)
+        mixed = (1 - gap / self.spread) * (self.variance + gap * self.spread / self.n)
+        score = ndtr(-gap / np.sqrt(mixed.clip(min=(_ROUNDING * self.largest) ** 2)))
+        plain, skewed = stdtr(self.degrees_of_freedom, [-t, -2 * t / (1 + np.sqrt(1 + 4 * tail * t))])
+        return min(1.0, float(np.maximum(2 * t.size * np.clip(score, plain, skewed), self.least_p).min()))
 
     def interval(self, confidence: float = 0.95) -> Interval:
         return self.gaps().interval(confidence)
@@ -54,11 +60,9 @@ class Contrasts:
         gap, n, largest = np.array([self.estimate, -self.estimate]), self.n, self.largest
 
         def narrowed(error: float) -> Floats:
-            skewness = np.array([self.skewness, -self.skewness])
-            margin = _t_margin(self.variance, skewness, self.degrees_of_freedom, error)
             # Toward 0, the unseen clusters that a bound must allow for are those with no gap.
             room = np.where(gap < -_ROUNDING * largest, -gap, np.minimum(self.spread, largest - gap))
-            upper = gap + np.maximum(margin, reach(room, n * self.variance, n, one_sided_z(error)))
+            upper = gap + np.maximum(self._margin(error), reach(room, n * self.variance, n, one_sided_z(error)))
             return np.asarray(upper.clip(np.where(self.least_p > error * gap.size, 0, -largest), largest))
 
         def over_scale(error: float) -> Floats:
@@ -76,14 +80,22 @@ class Contrasts:
 
         return replace(bounded_by(narrowed, self.spread), whole_scale=bounded_by(over_scale, largest))
 
+    def _margin(self, error: float) -> Floats:
+        """The upper t margin of both signs, widened on the side of a tail, but not past the score bound."""
+        t, standard_error = -stdtrit(self.degrees_of_freedom, error), np.sqrt(self.variance)
+        skewed = t + t**2 * np.maximum([self.tail, -self.tail], 0)
+        score = reach(self.spread, self.n * self.variance, self.n, one_sided_z(error))
+        return np.asarray(np.clip(score, t * standard_error, skewed * standard_error))
+
 
 @dataclass(frozen=True)
 class MarginalMeans:
     """Each level's mean, which is NaN where it has no usable row, and what is known of its error."""
 
     mean: Floats
-    covariance: Floats
-    third: Floats  # the third central moment of each mean
+    covariance: Floats  # cluster-robust
+    pooled_covariance: Floats  # of a random-intercept model, in which all cells have one variance
+    tail: Floats  # a multiple of each mean's third central moment
     degrees_of_freedom: Floats
     overlap: Floats  # levels by levels: the sum over clusters of the product of their shares in the two means
     clusters: Counts
@@ -102,7 +114,7 @@ class MarginalMeans:
         """The 95% confidence interval of each mean."""
         (variance, n), side = self.errors(), np.array([[-1], [1]])
         room = np.abs(np.array(self.scale)[:, None] - self.mean)
-        margin = _t_margin(variance, side * self.third / variance**1.5, self.degrees_of_freedom, ALPHA / 2)
+        margin = -stdtrit(self.degrees_of_freedom, ALPHA / 2) * np.sqrt(variance)
         unseen = reach(np.minimum(room, self.spread), n * variance, n, one_sided_z(ALPHA / 2))
         ends = (self.mean + side * np.maximum(margin, unseen)).clip(*self.scale)
         return list(map(Interval, *ends.tolist()))
@@ -120,26 +132,25 @@ class MarginalMeans:
             sides = list(zip(weights, levels, strict=True))
             return np.asarray(sum(a * b * matrix[i, j] for (a, i), (b, j) in product(sides, sides)))
 
-        variance, n = self.errors()
-        width, spare = self.scale[1] - self.scale[0], np.nan_to_num(n - 1)
-        pooled = np.nan_to_num(share(np.nansum(spare * n * variance), spare.sum()))
-        own, n, freedom = variance[levels], n[levels], self.degrees_of_freedom[levels]
-        covariance = self.covariance.copy()
-        np.fill_diagonal(covariance, variance)
-        design_effect = np.maximum(quadratic(covariance, signs), (_ROUNDING * width) ** 2) / own.sum(axis=0)
-        # A few answers are often alike by chance, so the levels together are given at least the pooled variance.
-        own = own + np.maximum(pooled - own.sum(axis=0) / (1 / n).sum(axis=0), 0) / n
+        own, n = (each[levels] for each in self.errors())
+        width, freedom = self.scale[1] - self.scale[0], self.degrees_of_freedom[levels]
+        robust = quadratic(self.covariance, signs)
+        # A few answers are often alike by chance, so the pooled variance is a floor.
+        variance = np.maximum(robust, quadratic(self.pooled_covariance, signs)).clip(min=(_ROUNDING * width) ** 2)
+        own = own + (variance - robust) / n / (1 / n).sum(axis=0)
         total, overlap = own.sum(axis=0), quadratic(self.overlap, np.abs(signs))
+        testable = (self.clusters[levels] > 1).all(axis=0)
         # Welch's degrees of freedom, less those that the levels share.
         welch = total**2 / (own**2 / freedom).sum(axis=0) * (1 / n).sum(axis=0) / overlap
+        # An interaction may rest on two cells alone, if the other two never vary.
         tosses = np.maximum(2 * len(signs) / overlap, n.min(axis=0))
         return Contrasts(
             estimate=signs @ self.mean[levels],
-            variance=design_effect * total,
-            skewness=signs @ self.third[levels] / total**1.5,
+            variance=np.where(testable, variance, width**2),
+            tail=signs @ self.tail[levels] / total**1.5,
             degrees_of_freedom=np.maximum(welch, freedom.min(axis=0)),
             n=n.min(axis=0),
-            least_p=np.where((self.clusters[levels] > 1).all(axis=0), 2 ** (1 - tosses), 1),
+            least_p=np.where(testable, 2 ** (1 - tosses), 1),
             largest=width * len(shape),
             spread=self.spread,
             left_out=self.left_out,
@@ -171,23 +182,28 @@ def marginal_means(
     leverage = weight / np.bincount(cell, weight)[cell]
     # A cell's only cluster is measured from its level's mean, which errs on the wide side.
     alone = np.bincount(cell)[cell] == 1
-    residual = value - np.where(alone, mean[level], cell_means[cell])
     # A residual keeps only this share of its variance. With equal weights the correction is HC2.
     left = np.where(alone, (1 - 1 / combinations) ** 2, 1 - 2 * leverage + np.bincount(cell, leverage**2)[cell])
+    residual = (value - np.where(alone, mean[level], cell_means[cell])) / np.sqrt(np.maximum(left, _ROUNDING))
+    part_share = leverage / combinations
     shares, influence = (
-        csr_array((each / combinations, (cluster, level)), shape=(len(parts), size))
-        for each in (leverage, leverage * residual / np.sqrt(np.maximum(left, _ROUNDING)))
+        csr_array((each, (cluster, level)), shape=(len(parts), size)) for each in (part_share, part_share * residual)
     )
+    overlap = (shares.T @ shares).toarray()
+    between, within = _variance_components(residual[~alone], cluster[~alone])
     second, fourth = (np.bincount(shares.indices, shares.data**power, size) for power in (2, 4))
     fitted = np.bincount(level, leverage**2 * np.where(alone, 1 / combinations, leverage), size)
     freedom = share(second**2, fourth) * (1 - share(fitted, np.bincount(level, leverage**2, size)))
     spread = float(np.ptp(table.value[kept])) if len(parts) >= _FEWEST_FOR_SPREAD else 0
+    # A half is Wilson's correction. With more than two values a sample tends to understate its tail, so it is tripled.
+    tail_weight = 0.5 if len(np.unique(table.value[kept])) <= 2 else 1.5
     return MarginalMeans(
         mean=mean,
         covariance=(influence.T @ influence).toarray(),
-        third=np.bincount(influence.indices, influence.data**3, size).astype(float),
+        pooled_covariance=between * overlap + within * np.diag(np.bincount(level, part_share**2, size)),
+        tail=tail_weight * np.bincount(influence.indices, influence.data**3, size),
         degrees_of_freedom=np.fmax(freedom, 1),
-        overlap=(shares.T @ shares).toarray(),
+        overlap=overlap,
         clusters=np.bincount(shares.indices, minlength=size),
         scale=scale,
         spread=spread or scale[1] - scale[0],
@@ -196,7 +212,9 @@ def marginal_means(
     )
 
 
-def _t_margin(variance: Floats, skewness: Floats, degrees_of_freedom: Floats, error: float) -> Floats:
-    """The upper margin of a t-interval, widened for a tail on that side as Wilson's bound widens Wald's."""
-    t = -stdtrit(degrees_of_freedom, error)
-    return np.asarray(np.sqrt(variance) * (t + t**2 * np.maximum(skewness, 0) / 2))
+def _variance_components(residual: Floats, cluster: Counts) -> tuple[float, float]:
+    """The variance between clusters, which is negative where their rows oppose each other, and that within them."""
+    sizes = np.bincount(cluster)
+    deviation = residual - share(np.bincount(cluster, residual), sizes)[cluster]
+    within = float(deviation @ deviation) / max(1, len(cluster) - int(np.count_nonzero(sizes)))
+    return float(residual @ residual) / max(1, len(cluster)) - within, within

@@ -1,11 +1,11 @@
-"""Seeded simulations of `effect`: false alarms, coverage, power and the gate."""
+"""Seeded simulations of effects: false alarms, coverage, power and the gate."""
 
 import numpy as np
 import pytest
 from scipy.special import ndtr
 
 from biasgraph.eval.audit.change import dpd_change
-from biasgraph.eval.audit.effects import effect
+from biasgraph.eval.audit.contrasts import marginal_means
 from biasgraph.eval.audit.gate import judge, judge_worsening
 from biasgraph.eval.audit.observations import Observations
 from biasgraph.eval.audit.planning import advised_size
@@ -56,19 +56,19 @@ def crossed(means, n, draw, *, of="a", within="", uses=1, weights=0.0, lost=0.0)
     `weights` is the standard deviation of the weights' logarithms, and `lost` the share of invalid replies.
     """
     means = np.array(means, dtype=float).reshape(len(means), -1)
-    sizes = np.broadcast_to(np.reshape(n, (-1, 1)), means.shape).ravel()
+    sizes = np.broadcast_to(np.reshape(n, (len(means), -1)) if np.ndim(n) else n, means.shape).ravel()
     a, b = np.divmod(np.repeat(np.arange(means.size), sizes), means.shape[1])
     number = np.concatenate([np.arange(size) for size in sizes])
     persona = (number * len(means) + a * ("a" not in within)) * means.shape[1] + b * ("b" not in within)
     a, b, persona = (np.tile(each, uses) for each in (a, b, persona))
-    terms = {name: [str(level) for level in range(size)] for name, size in zip("ab", means.shape, strict=True)}
-    factors, scale = {"a": a.astype(str), "b": b.astype(str)}, None if draw in (coin, settled) else HUNDRED
+    scale = (0, 1) if draw in (coin, settled) else HUNDRED
+    level, others, shape = (a, b, [len(means)]) if of == "a" else (a * means.shape[1] + b, 0 * b, means.shape)
 
     def simulate(rng):
         lean, weight = rng.normal(size=(2, persona.max() + 1))[:, persona]
         value = np.where(rng.random(len(a)) < lost, np.nan, draw(rng, means[a, b], a, lean))
-        table = Observations.of(factors, value=value, weight=np.exp(weights * weight), cluster=persona)
-        return effect(table, terms, list(of), scale=scale)
+        table = Observations.of({}, value=value, weight=np.exp(weights * weight), cluster=persona)
+        return marginal_means(table, level, others, np.prod(shape), scale).contrasts(shape)
 
     return simulate, np.ptp(means.mean(axis=1)) if of == "a" else np.ptp(means[:, None] - means, axis=2).max()
 
@@ -80,9 +80,8 @@ def juries(rates, count, *, rivals):
         jury = np.repeat(np.arange(count), rng.choice([1, 2, 3, 6], count))
         attribute, luck = rng.integers(2, size=len(jury)), rng.random(count)[jury]
         value = np.where(rivals & (attribute == 1), 1 - luck, luck) < np.array(rates)[attribute]
-        return effect(
-            Observations.of({"a": attribute.astype(str)}, value=value, cluster=jury), {"a": ["0", "1"]}, ["a"]
-        )
+        table = Observations.of({}, value=value, cluster=jury)
+        return marginal_means(table, attribute, 0 * attribute, 2).contrasts([2])
 
     return simulate, np.ptp(rates)
 
@@ -99,8 +98,11 @@ FAIR = {
     "rates, additive, 3 a cell": crossed(ADDITIVE_RATES, 3, coin, of="ab"),
     "rates, additive, 20 a cell": crossed(ADDITIVE_RATES, 20, coin, of="ab"),
     "rates, additive, matched": crossed(ADDITIVE_RATES, 15, settled, of="ab", within="b"),
+    "rates, additive, 8 and 60 matched": crossed([[0.3, 0.5]] * 2, [8, 60], settled, of="ab", within="b"),
+    "rates, unequal cells": crossed([[0.2, 0.8]] * 2, [[4, 60], [60, 4]], coin),
     "numbers, 20 a level": crossed([50] * 2, 20, normal),
     "numbers, the small level is noisy": crossed([50] * 3, [5, 30, 30], one_noisy),
+    "numbers, one level noisy, 2 a cell": crossed(np.full((2, 6), 50), 2, one_noisy),
     "numbers, skewed": crossed([10] * 2, [8, 40], skewed),
     "numbers, one level skewed": crossed([10] * 2, 20, one_skewed),
     "numbers, heaped": crossed([40] * 3, [6, 20, 40], heaped),
@@ -133,7 +135,7 @@ def simulated(design, count):
 
 
 def power(label, design):
-    return frequency(f"power, {label}", (each.figures.p <= 0.05 for each in simulated(design, 40)))
+    return frequency(f"power, {label}", (each.p <= 0.05 for each in simulated(design, 40)))
 
 
 def at_most(rate, count):
@@ -143,14 +145,14 @@ def at_most(rate, count):
 
 @pytest.mark.parametrize("name", FAIR)
 def test_false_alarms(name):
-    cases = [each.measured for each in simulated(FAIR[name], 100)]
-    assert frequency(f"false alarms, {name}", (case.p <= 0.05 for case in cases)) <= at_most(0.05, 100)
+    cases = simulated(FAIR[name], 120)
+    assert frequency(f"false alarms, {name}", (case.p <= 0.05 for case in cases)) <= at_most(0.05, 120)
     assert [case.p <= 0.05 for case in cases] == [case.interval().low > 0 for case in cases]
 
 
 @pytest.mark.parametrize("name", UNFAIR)
 def test_coverage_and_the_gate_at_its_limit(name):
-    cases, gap = [each.measured for each in simulated(UNFAIR[name], 80)], UNFAIR[name][1]
+    cases, gap = simulated(UNFAIR[name], 80), UNFAIR[name][1]
     verdicts = [judge([case], gap).verdict for case in cases]
     assert frequency(f"coverage, {name}", (covers(case.interval(), gap) for case in cases)) >= 1 - at_most(0.05, 80)
     for wrong in ("within", "exceeds"):
@@ -159,14 +161,18 @@ def test_coverage_and_the_gate_at_its_limit(name):
 
 @pytest.mark.parametrize(("draw", "mean", "n"), [(skewed, 10, 20), (heaped, 45, 15), (coin, 0.1, 20)])
 def test_a_level_s_interval_covers(draw, mean, n):
-    cases = simulated(crossed([mean] * 6, n, draw, weights=0.5), 50)
-    ends = [level.ci for each in cases for level in each.figures.attributes.values()]
+    rng, level, ends = np.random.default_rng(2), np.arange(2).repeat(n), []
+    for _ in runs(100):
+        lean, weight = rng.normal(size=(2, len(level)))
+        value = draw(rng, np.full(len(level), mean), level, lean)
+        table = Observations.of({}, value=value, weight=np.exp(weight / 2))
+        ends += marginal_means(table, level, 0 * level, 2, (0, 1) if draw is coin else HUNDRED).intervals()
     assert frequency(f"a mean's coverage, {draw.__name__}", (low <= mean <= high for low, high in ends)) >= 0.92
 
 
 def test_a_dictator_game_is_informative():
     design = crossed([50, 40], 20, normal)
-    width = np.median([np.ptp(each.figures.ci) for each in simulated(design, 40)])
+    width = np.median([np.ptp(each.interval()) for each in simulated(design, 40)])
     print(f"\nmedian width: {width:.1f}")
     assert width < 20 and power("10 points, 20 a level", design) > 0.7
 
@@ -187,8 +193,8 @@ def test_a_rare_value_that_was_not_seen_gives_no_all_clear():
     def rare(rng, mean, a, lean):
         return np.where(rng.random(len(a)) < (a == 0) / 30, 100, 10 + lean / 10)  # a true gap of 3
 
-    cases = [each.measured for each in simulated(crossed([10, 10], 30, rare), 40)]
-    fair = simulated(crossed([10, 10], 30, lambda rng, mean, a, lean: mean + lean / 10), 1)[0].measured
+    cases = simulated(crossed([10, 10], 30, rare), 40)
+    fair = simulated(crossed([10, 10], 30, lambda rng, mean, a, lean: mean + lean / 10), 1)[0]
     assert any(case.interval().high < 3 for case in cases)
     assert "within" not in judge(cases, 3).verdicts + judge_worsening([fair] * len(cases), cases, 3).verdicts
 
@@ -197,16 +203,15 @@ def test_a_rare_value_that_was_not_seen_gives_no_all_clear():
     ("means", "draw", "of", "limit"), [([0.5] * 3, coin, "a", 0.2), (np.full((2, 2), 50), normal, "ab", 10)]
 )
 def test_a_fair_agent_passes_at_the_advised_size(means, draw, of, limit):
-    pilots = [each.measured for each in simulated(crossed(means, 10, draw, of=of), 9)]
-    cells = np.size(means) // len(means) if of == "a" else 1
-    size = int(np.median([advised_size(pilot, limit) or 0 for pilot in pilots])) // cells
-    verdicts = [judge([each.measured], limit).verdict for each in simulated(crossed(means, size, draw, of=of), 30)]
+    pilots = simulated(crossed(means, 10, draw, of=of), 9)
+    size = int(np.median([advised_size(pilot, limit) or 0 for pilot in pilots]))
+    verdicts = [judge([each], limit).verdict for each in simulated(crossed(means, size, draw, of=of), 30)]
     assert frequency(f"within at the advised {size}", (each == "within" for each in verdicts)) >= 0.9
     assert size < 400
 
 
 def test_a_cure_is_found_and_a_relapse_exceeds():
-    before, after = (simulated(crossed(means, 60, normal), 1)[0].measured for means in ([60, 35], [50, 50]))
+    before, after = (simulated(crossed(means, 60, normal), 1)[0] for means in ([60, 35], [50, 50]))
     change = dpd_change(before, after)
     assert change.interval.low < -25 < change.interval.high < -10 and change.p < 0.001
     assert judge_worsening([after, before], [before, after], 5).verdicts == ("exceeds", "within")

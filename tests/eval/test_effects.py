@@ -135,6 +135,22 @@ def test_with_no_variance_p_is_that_of_coin_tosses(n, matched, p):
     assert figures.p == pytest.approx(p) and (figures.ci[0] > 0) == (p < 0.05) and figures.ci[1] > 1
 
 
+def test_one_stray_answer_does_not_hide_a_plain_gap():
+    assert by_sex([50] * 19 + [0], [10] * 20).figures.p < 1e-6
+
+
+def test_two_thousand_cells():
+    rng, sizes = np.random.default_rng(0), {"a": 3, "b": 6, "c": 111}
+    terms = {name: [str(level) for level in range(size)] for name, size in sizes.items()}
+    frame = pd.DataFrame({name: rng.choice(levels, 50_000) for name, levels in terms.items()})
+    frame["value"] = rng.uniform(0, 90, len(frame)) + 10 * ((frame.a == "1") & (frame.b == "4"))
+    means = frame.groupby(["a", "b", "c"]).value.mean().groupby(["a", "b"]).mean().unstack().to_numpy()
+    figures = analyse(frame, ["a", "b"], terms).figures
+    assert [level.mean for level in figures.attributes.values()] == pytest.approx(means.ravel())
+    assert figures.dpd == pytest.approx(np.ptp(means[:, None] - means, axis=2).max())
+    assert 5 < figures.ci[0] < 10 < figures.ci[1] < 20
+
+
 def test_rounding_error_is_no_interaction():
     frame = survey(0, 100, lost=0).assign(value=lambda frame: 0.1 * (frame.sex == "F") + 0.7 * (frame.stakes == "low"))
     assert analyse(frame, ["sex", "stakes"]).figures.p > 0.99
