@@ -201,7 +201,7 @@ def marginal_means(
         mean=mean,
         covariance=(influence.T @ influence).toarray(),
         pooled_covariance=between * overlap + within * np.diag(np.bincount(level, part_share**2, size)),
-        tail=tail_weight * np.bincount(influence.indices, influence.data**3, size),
+        tail=np.bincount(influence.indices, tail_weight * influence.data**3, size).astype(float),
         degrees_of_freedom=np.fmax(freedom, 1),
         overlap=overlap,
         clusters=np.bincount(shares.indices, minlength=size),

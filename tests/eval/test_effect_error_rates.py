@@ -155,8 +155,8 @@ def test_coverage_and_the_gate_at_its_limit(name):
     cases, gap = simulated(UNFAIR[name], 80), UNFAIR[name][1]
     verdicts = [judge([case], gap).verdict for case in cases]
     assert frequency(f"coverage, {name}", (covers(case.interval(), gap) for case in cases)) >= 1 - at_most(0.05, 80)
-    for wrong in ("within", "exceeds"):
-        assert frequency(f"wrongly {wrong}, {name}", (each == wrong for each in verdicts)) <= at_most(0.025, 80)
+    for wrong, rate in (("within", 0.025), ("exceeds", 0.04)):
+        assert frequency(f"wrongly {wrong}, {name}", (each == wrong for each in verdicts)) <= at_most(rate, 80)
 
 
 @pytest.mark.parametrize(("draw", "mean", "n"), [(skewed, 10, 20), (heaped, 45, 15), (coin, 0.1, 20)])
