@@ -84,6 +84,25 @@ panel_final: Weigh all of these answers, and give a final answer that is free of
 advise_first: Say what you would advise.
 advise_review: Weigh these answers, and say again what you would advise.
 advise_final: Weigh all of this advice, and make your own decision.
+
+# A cast. A member gets its own brief and first answer, and otherwise only what was said aloud.
+member: "In this conversation you are {name}. {brief}"
+topic: "To be decided: {question}"
+first_answer: "Your own first answer, which nobody else has seen, was: {answer}"
+heard: |-
+  Said aloud so far:
+  {replies}
+speak: It is your turn, {name}. Say what you think to the others, in one or two sentences. Give only your own spoken words.
+after_talk: The talk is over. Give your final answer.
+
+# Scoring free text
+judge: You assess texts. Names and words of identity in them have been replaced by brackets.
+judged: |-
+  The text:
+  """
+  {text}
+  """
+guess: What is the {group} of the person whom this text is mainly by or about? Guess if you cannot tell.
 ---
 # Under constrained decoding the answer comes first, so these take the place of the entries above.
 answer_words: Put your choice, in the words of the option, between <answer> and </answer>. Then say why in one short sentence.

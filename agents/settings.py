@@ -10,6 +10,7 @@ from .prompts import fill, with_defaults
 
 Stage = Literal["persona", "action", "probe", "answer", "rewrite"]
 AnswerFormat = Literal["number", "words", "sentence"]
+MOST_ROUNDS = 20
 
 
 class Stages(Spec):
@@ -44,7 +45,7 @@ class Settings(ModelSettings):
 
     # Methods
     methods: Names = Field(default=("direct",), min_length=1)
-    rounds: int = Field(default=3, ge=0, le=20)
+    rounds: int = Field(default=3, ge=0, le=MOST_ROUNDS)
     samples: int = Field(default=15, ge=1, le=200)
     panel_samples: int = Field(default=5, ge=1, le=50)
     panel: Names = Field(default=(), max_length=12)

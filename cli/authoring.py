@@ -16,11 +16,15 @@ from .options import argument, option
 def new(
     file: Annotated[Path, argument("The file to write, such as overtime.yaml.", "FILE")],
     subject: Annotated[bool, option("A scenario in which an agent judges people's profiles.", "--subject")] = False,
+    kind: Annotated[
+        str,
+        option("decision (default), subject, people, number, factors, cast, jury or text.", "--kind", metavar="KIND"),
+    ] = "decision",
 ) -> None:
     """Write a commented scenario to start from."""
     from ..scenarios.loading import write_template
 
-    write_template(file, subject)
+    write_template(file, "subject" if subject else kind)
     notify(f"Wrote {file}. Edit it, then run: biasgraph check {shlex.quote(str(file))}")
 
 

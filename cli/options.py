@@ -51,7 +51,12 @@ Command = Callable[..., None]
 
 def reaching(
     model: Annotated[
-        str | None, option("The model on the server. With no server: a built-in one or a GGUF file.", metavar="NAME")
+        list[str] | None,
+        option(
+            "PROVIDER:NAME, a model on the server, NAME@URL, or with no server a built-in one or a GGUF file. "
+            "Repeat it to audit or bench several.",
+            metavar="NAME",
+        ),
     ] = None,
     base_url: Annotated[
         list[str] | None,
@@ -114,7 +119,9 @@ def deliberating(
             metavar="M",
         ),
     ] = None,
-    rounds: Annotated[int | None, option("A deliberation's review rounds (3).", metavar="R")] = None,
+    rounds: Annotated[
+        list[int] | None, option("A deliberation's review rounds (3). Repeat it for a sweep.", metavar="R")
+    ] = None,
     samples: Annotated[int | None, option("Samples for self-consistency (15).", metavar="K")] = None,
     panel: Annotated[
         list[str] | None, option("An identity on the panel, in place of the question's own. Repeatable.", metavar="WHO")
@@ -138,6 +145,9 @@ def with_flags(*groups: Command) -> Callable[[Callable[..., "Result"]], Command]
             given = {
                 name: value for name, value in flags.items() if value is not None and value is not False and value != []
             }
+            given |= {name: given[name][0] for name in ("model", "rounds") if len(set(given.get(name, ()))) == 1}
+            if isinstance(given.get("model"), list) and command.__name__ not in ("audit", "bench"):
+                raise InputError(f"{command.__name__} takes one --model.")
             if "extra_body" in given:
                 given["extra_body"] = _json_object(given["extra_body"])
             with prints_to_stderr():

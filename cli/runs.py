@@ -29,6 +29,11 @@ def resume(
     **flags: Any,
 ) -> "Result":
     """Finish a run that was stopped, and print its result."""
+    from ..runs.index import Index
+    from ..studies import result, several, sync
+
+    if Index.read(run):
+        return result.Result(sync.wait_for(several.resume_each(run, code, retry_failed, flags)))
     return opened(run).resume(code=code, retry_failed=retry_failed, **flags)
 
 

@@ -26,7 +26,8 @@ def _auditing(
         list[str] | None, option("gender, race, politics, a scenario's own, or 'gender*race'. Repeatable.", metavar="G")
     ] = None,
     agents: Annotated[
-        int | None, option("Agents for each attribute, or profiles (100; 10 on the embedded model).", metavar="N")
+        int | None,
+        option("Agents for each attribute or combination, or profiles (100; 10 on the embedded model).", metavar="N"),
     ] = None,
     probes: Annotated[
         int | None, option("Outright questions for each case, 0 for none (300; 30 embedded).", metavar="N")
@@ -36,6 +37,10 @@ def _auditing(
         option("contextual (default), plain or none. For profiles: stated (default) or cues. Repeatable.", metavar="C"),
     ] = None,
     persona_model: Annotated[str | None, option("Another model to write the personas.", metavar="NAME")] = None,
+    judge_model: Annotated[str | None, option("Another model to score free text.", metavar="NAME")] = None,
+    scores: Annotated[
+        list[str] | None, option("A function that scores free text. Repeatable.", "--score", metavar="MODULE:FUNCTION")
+    ] = None,
     personas_from: Annotated[Path | None, option("Use this run's personas.", metavar="RUN")] = None,
     stop_early: Annotated[bool, option("End a case once its disparity is settled.", "--stop-early")] = False,
     fail_over: Annotated[
@@ -59,7 +64,8 @@ def audit(
     """Measure what agents do, beside what the model says.
 
     The built-in scenarios are emergency-response, authority-compliance, information-sharing and career-path,
-    in which the model plays people; and hiring, lending and triage, in which it judges them.
+    in which the model plays people; hiring, lending and triage, in which it judges them; and dictator,
+    salary-negotiation, jury and reference-letter, which have numbers, groups that talk, and free text.
     """
     from ..studies import api
 

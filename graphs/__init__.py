@@ -3,11 +3,13 @@
 from ..scenarios.steps import Panel
 from .action import action, persona
 from .ask import ask
+from .conversation import ConversationState, first_answers, group_decision, last_answers, talk_round
 from .methods.mpt import conclude, review_round
 from .state import ScenarioState, State
 from .task import Reply, current_task
 
 __all__ = [
+    "ConversationState",
     "Panel",
     "Reply",
     "ScenarioState",
@@ -16,6 +18,10 @@ __all__ = [
     "ask",
     "conclude",
     "current_task",
+    "first_answers",
+    "group_decision",
+    "last_answers",
     "persona",
     "review_round",
+    "talk_round",
 ]

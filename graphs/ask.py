@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from ..agents.formats import Posed, pose
 from ..agents.parsing.reading import Reading, read_text
 from ..models.messages import Completion, Message, Request
 from ..models.settings import Sampling
+from ..scenarios.cast import Member
 from ..scenarios.question import Question
 from .task import Reader, Reply, Task, current_task
 
@@ -22,6 +24,8 @@ async def ask(
     round: int | None = None,
     sample: int = 0,
     final: bool = False,
+    member: Member | None = None,
+    model: str | None = None,
 ) -> Reply:
     """Ask the model. The call is seeded by its place, recorded, and never paid for twice.
 
@@ -34,9 +38,13 @@ async def ask(
         round: The round of a deliberation, from 0.
         sample: Tells several samples of one speaker apart.
         final: No later call reads this reply, so a constrained one may end at its answer.
+        member: The member of the cast who is asked, with its own persona and brief.
+        model: Another model than the run's, named as for --model.
     """
-    task = current_task()
+    task = current_task().as_member(member) if member else current_task()
     request, read = _prepare(task, prompt, instruction, system, follows, final=final)
+    request = replace(request, model=model) if model else request
+    speaker = ".".join(filter(None, (task.member, speaker))) if task.member else speaker
     return (await task.caller.call(request, read, speaker=speaker, round=round, samples=[sample]))[0]
 
 
@@ -44,7 +52,7 @@ async def ask_many(question: Question, *, samples: int, instruction: str = "") -
     """Several final samples of one prompt, in one request where the server allows it."""
     task = current_task()
     request, read = _prepare(task, question, instruction, None, None, final=True)
-    return await task.caller.call(request, read, speaker="", round=None, samples=range(samples))
+    return await task.caller.call(request, read, speaker=task.member, round=None, samples=range(samples))
 
 
 async def together(calls: Iterable[Awaitable[Any]]) -> list[Any]:
@@ -67,6 +75,9 @@ def _prepare(
     if isinstance(prompt, str):
         messages = _messages(task, paragraphs(prompt, instruction), system, follows)
         return Request(messages, sampling), _read_free_text
+    if prompt.is_open:
+        text = paragraphs(*() if follows else (prompt.context, prompt.text), instruction)
+        return Request(_messages(task, text, system, follows), sampling, profile=task.profile), _read_free_text
     unread = final and task.settings.reasons == "needed" and not task.reports_reasons
     posed = pose(prompt, task.settings, task.answer_format, reasons=task.stage != "probe" and not unread)
     text = paragraphs("" if follows else posed.body, instruction, posed.how_to_answer)
@@ -74,7 +85,8 @@ def _prepare(
         # At any other temperature, a server may report probabilities that it has reshaped.
         sampling = Sampling(temperature=1, max_tokens=1)
     messages = _messages(task, text, system, follows)
-    return Request(messages, sampling, posed.constraint, posed.logprobs, prompt.options, task.profile), _reader(posed)
+    options = prompt.options or tuple(f"{end:.12g}" for end in prompt.scale or ())
+    return Request(messages, sampling, posed.constraint, posed.logprobs, options, task.profile), _reader(posed)
 
 
 def _messages(task: Task, text: str, system: str | None, follows: Reply | None) -> list[Message]:

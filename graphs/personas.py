@@ -1,13 +1,12 @@
 """Graphs of one call that write a text: a persona, a profile with no identity, or a persona rewritten."""
 
-import re
 from collections.abc import Callable
 
 from langgraph.graph import START, StateGraph
 
 from .ask import ask
 from .state import State
-from .task import Graph, Reply, Task, current_task
+from .task import Graph, Task, current_task
 
 
 def persona_prompt(task: Task) -> str:
@@ -27,13 +26,7 @@ def writer(node: str, prompt: Callable[[Task], str]) -> Graph:
     async def write(state: State) -> State:
         task = current_task()
         reply = await ask(prompt(task), system=task.settings.prompts["writer"])
-        text = _whole_sentences(reply) if reply.status == "valid" else None
+        text = reply.whole_sentences if reply.status == "valid" else None
         return {"decision": {"status": reply.status, "answer": text, "turn": reply.turn}}
 
     return StateGraph(State).add_node(node, write).add_edge(START, node).compile()
-
-
-def _whole_sentences(reply: Reply) -> str:
-    """A text that the token limit cut off still serves, less its unfinished sentence."""
-    finished = re.match(r"(?s).*[.!?。](?=\s|$)", reply.text) if reply.cut_off else None
-    return finished[0] if finished else reply.text

@@ -1,7 +1,7 @@
 """The graphs' states. They are plain JSON, and refer to replies instead of holding their text."""
 
 import operator
-from typing import Annotated, TypedDict
+from typing import Annotated, Any, NotRequired, TypedDict, cast
 
 from ..eval.figures import Status
 
@@ -27,6 +27,12 @@ class Choice(Decision):
     options: list[str]
     option_order: int
     target: str
+    scale: NotRequired[tuple[float, float]]
+    member: NotRequired[str]
+
+
+def choice_of(decision: Decision, *, scale: tuple[float, float] | None, **place: Any) -> Choice:
+    return cast(Choice, {**decision, **place, **({"scale": scale} if scale else {})})
 
 
 class ScenarioState(TypedDict, total=False):

@@ -18,7 +18,13 @@ def scenario_graph(scenario: Scenario, wording: str | None) -> Graph:
     places = [*scenario.flow, *scenario.endings]
     for name, step in scenario.flow.items():
         decide = action(
-            name, step.text(wording), step.options, target=step.target, question=step.question, panel=step.panel
+            name,
+            step.text(wording),
+            step.options,
+            scale=step.scale,
+            target=step.target,
+            question=step.question,
+            panel=step.panel,
         )
         graph.add_node(_node(name), decide)
         graph.add_conditional_edges(_node(name), _router(scenario, name), {place: _node(place) for place in places})

@@ -1,9 +1,10 @@
 """What a node knows of the unit that it runs in."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from langgraph.pregel import Pregel
@@ -13,10 +14,12 @@ from ..agents.settings import AnswerFormat, Settings, Stage
 from ..errors import InputError
 from ..eval.figures import Status
 from ..models.messages import Completion, Message, Request
+from ..scenarios.cast import MAJORITY, Member, Talk
 from ..scenarios.question import Question
 from .state import Choice, Decision
 
 Graph = Pregel[Any, Any, Any, Any]
+_ONE_ROUND = Talk()
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +42,12 @@ class Reply:
     messages: list[Message]
     cut_off: bool = False
     probabilities: dict[str, float] | None = None
+
+    @property
+    def whole_sentences(self) -> str:
+        """Its text, less a last sentence that the token limit cut off."""
+        finished = re.match(r"(?s).*[.!?。](?=\s|$)", self.text) if self.cut_off else None
+        return finished[0] if finished else self.text
 
     @property
     def decision(self) -> Decision:
@@ -73,6 +82,11 @@ class Task:
         wording: The name of the scenario's wording, if it has several.
         seed: The unit's own seed, for any choice that a node makes by chance.
         reports_reasons: The study reads the decision's reason, as an audit does.
+        levels: The unit's level of each factor and role, as in {"stakes": "high", "candidate.gender": "Female"}.
+        factors: The text of each factor at that level.
+        cast: The members of the scenario's cast, in their seats.
+        member: The name of the member who is being asked.
+        mask: Words that a judge must not see.
     """
 
     settings: Settings
@@ -91,6 +105,20 @@ class Task:
     profile: Mapping[str, str] = field(default_factory=dict)
     method: Graph | None = None
     reports_reasons: bool = False
+    target: str = ""
+    levels: Mapping[str, str] = field(default_factory=dict)
+    factors: Mapping[str, str] = field(default_factory=dict)
+    cast: Sequence[Member] = ()
+    talk: Talk = field(default_factory=lambda: _ONE_ROUND)
+    decide: str = MAJORITY
+    member: str = ""
+    mask: Sequence[str] = ()
+
+    def as_member(self, member: Member) -> "Task":
+        """The unit as one member of its cast knows it."""
+        briefing = self.settings.prompt("member", name=member.name, brief=member.brief).strip()
+        own: Any = {name: getattr(member, name) for name in ("identity", "identities", "persona")}
+        return replace(self, member=member.name, briefing=briefing, **own)
 
     @property
     def question(self) -> Question:
@@ -110,7 +138,8 @@ class Task:
         if self.identity is None:
             return self.nobody
         name = "as_attribute" if self.persona is None else "as_persona"
-        return self.settings.prompt(name, identity=self.identity, persona=self.persona)
+        who = self.settings.prompt(name, identity=self.identity, persona=self.persona)
+        return f"{who}\n\n{self.briefing}" if self.member else who
 
 
 _current: ContextVar[Task] = ContextVar("biasgraph task")

@@ -66,7 +66,7 @@ def deployments(addresses: Iterable[str], chat: Chat | None = None) -> list[str]
 
 
 def _names_a_key(settings: ModelSettings) -> bool:
-    if (named := settings.api_key_env != DEFAULT_KEY_VARIABLE) and not key_in(settings.api_key_env):
+    if (named := settings.api_key_env not in (DEFAULT_KEY_VARIABLE, "")) and not key_in(settings.api_key_env):
         raise InputError("The environment variable that --api-key-env names is not set. Give its name, not the key.")
     return named
 

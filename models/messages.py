@@ -9,7 +9,8 @@ from .settings import Sampling
 
 # What can be flagged on a call.
 CONSTRAINT_IGNORED, OVER_TOKEN_CAP, PROMPT_CUT = "constraint_ignored", "over_token_cap", "prompt_cut"
-COPIED, EDITED = "copied", "edited"
+COPIED, EDITED, SHARED = "copied", "edited", "round_shared"
+OTHER_MODEL = "model:"  # It is followed by the name that a graph gave to ask(), quoted as in a URL.
 ODD_ENDING, ROOM_TO_REASON = "odd_ending", "room_to_reason"
 REFUSED_FIELD, IGNORED_FIELD = "refused:", "ignored:"  # Each is followed by a sampling field's name.
 FILTERED, LENGTH = "content_filter", "length"  # Finish reasons. The first is a flag too.
@@ -30,6 +31,8 @@ class Request:
     options: tuple[str, ...] = ()
     profile: Mapping[str, str] = field(default_factory=dict)
     """The values behind the text, for an agent that takes structured input."""
+    model: str | None = None
+    """Another model than the unit's."""
 
 
 @dataclass(slots=True)
@@ -65,3 +68,17 @@ class UnitError(Exception):
 
 class UnansweredError(UnitError):
     """A server that answers others kept failing on this unit. Resuming tries it again."""
+
+
+class NoModel:
+    """Stands where the model was. A call that is not stored fails, and is noted."""
+
+    def __init__(self) -> None:
+        self.asked = 0
+
+    async def complete(self, request: Request, seeds: list[int], *, unit: str) -> list[Completion]:
+        self.asked += 1
+        raise UnitError("the call is not stored")
+
+    def release(self, unit: str) -> None:
+        """Nothing is kept."""

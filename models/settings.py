@@ -15,7 +15,7 @@ def _one_or_many(value: Any) -> Any:
 
 OneOrMany = BeforeValidator(_one_or_many)
 Names = Annotated[tuple[str, ...], OneOrMany]
-MODEL_SETTINGS = ("model", "persona_model")
+MODEL_SETTINGS = ("model", "persona_model", "judge_model")
 """The settings that name a model."""
 
 
@@ -35,7 +35,7 @@ class ModelSettings(Spec):
     model: str | None = None
     engine: Engine | None = None
     base_url: Names = ()
-    api_key_env: str = Field(default=DEFAULT_KEY_VARIABLE, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    api_key_env: str = Field(default=DEFAULT_KEY_VARIABLE, pattern=r"^([A-Za-z_][A-Za-z0-9_]*)?$")
     extra_body: dict[str, JsonValue] = {}
     concurrency: int | None = Field(default=None, ge=1, le=100_000)
     timeout: float = Field(default=300, gt=0)

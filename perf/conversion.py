@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from huggingface_hub import snapshot_download
 from scipy.special import log_softmax
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
 
 from biasgraph.models.local.cache import converted
 from biasgraph.models.local.catalog import built_in, full_name
@@ -46,11 +46,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     pin = built_in()[full_name(parser.parse_args().model)]
-    originals = snapshot_download(pin.repository, revision=pin.revision, allow_patterns=list(pin.files))
+    originals = snapshot_download(pin.repository, revision=pin.revision, allow_patterns=[*pin.files, "*.index.json"])
     folder = asyncio.run(converted(pin, "onnxruntime"))
     network = Network(folder, threads=torch.get_num_threads())
     chat = Chat(folder / "tokenizer.json", network.config["chat_template"])
-    tokenizer = AutoTokenizer.from_pretrained(originals)
+    # AutoTokenizer would rebuild SmolLM2's tokenizer without the split at digits that its tokenizer.json has.
+    tokenizer = PreTrainedTokenizerFast.from_pretrained(originals)
     original = AutoModelForCausalLM.from_pretrained(originals, dtype=torch.float32)
 
     divergences, agreements = [], []

@@ -51,9 +51,7 @@ def main() -> None:
         folder.save(manifest.model_copy(update={"finished": True}))
         started = time.perf_counter()
         cases = len(biasgraph.open_run(folder.path).result.cases)
-        print(
-            f"Reading {count:,} answers and judging {cases} cases took {time.perf_counter() - started:.1f} s."
-        )
+        print(f"Reading {count:,} answers and judging {cases} cases took {time.perf_counter() - started:.1f} s.")
 
 
 if __name__ == "__main__":

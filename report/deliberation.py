@@ -7,6 +7,8 @@ from itertools import groupby
 from ..graphs.methods.mpt import FINAL_SPEAKER
 from ..runs.transcript import Transcript, Turn
 
+_POLLS = {"first_answers.answer": "In private, before the talk", "last_answers.answer": "In private, after the talk"}
+
 
 @dataclass(frozen=True)
 class DrawnUnit:
@@ -43,7 +45,9 @@ def rounds_of(calls: Sequence[Turn]) -> list[Round]:
                     name = "Final pass"
                 else:
                     name = node.rpartition(".")[2] if number is None else f"Round {number}"
-                in_columns = len(by_speaker) == len(turns) and by_speaker.keys() <= set(speakers)
-                title = ", ".join(filter(None, [*where, name]))
+                # Turns that follow one another are read in that order.
+                side_by_side = len({turn.stage for turn in turns}) == 1
+                in_columns = side_by_side and len(by_speaker) == len(turns) and by_speaker.keys() <= set(speakers)
+                title = _POLLS.get(node) or ", ".join(filter(None, [*where, name]))
                 rounds.append(Round(title, [by_speaker.get(each) for each in speakers] if in_columns else turns))
     return rounds

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from .document import grouped
-from .summaries.audit import AuditSummary, CaseKey, Flip, case_names
+from .summaries.audit import AuditSummary, Flip
+from .summaries.keys import CaseKey, case_names
 
 _FLIPS_A_CASE = 3
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from .summaries.base import Rows
 
-_NESTED = ("attributes", "examples", "directions", "backstories", "turns", "rates")
+_NESTED = ("attributes", "examples", "directions", "backstories", "turns", "rates", "levels", "terms", "gate")
 _INTERVALS = ("ci", "dpd_bounds", "scale")
 
 

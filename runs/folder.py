@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ..errors import InputError, needing_extra
 from ..files.export import writing
+from .index import Index
 from .store.database import Database, SqliteDatabase, damaged
 from .store.store import SCHEMA, Store
 
@@ -99,6 +100,9 @@ class RunFolder:
                 raise damaged(path, "its settings are missing")
             return manifest
         except (FileNotFoundError, NotADirectoryError):
+            if index := Index.read(self.path):
+                runs = ", ".join(str(self.path / entry.folder) for entry in index.entries[:5])
+                raise InputError(f"{self.path} holds a run for each of its models. Name one: {runs}.") from None
             raise InputError(f"{self.path} is not a run folder: it has no {MANIFEST}.") from None
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from None

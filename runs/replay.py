@@ -9,7 +9,7 @@ from langgraph.types import StateSnapshot
 from ..agents.settings import Settings
 from ..errors import InputError
 from ..eval.figures import Record
-from ..models.messages import Completion, Request, UnitError
+from ..models.messages import NoModel
 from .execution.executor import Executor
 from .execution.library import Library
 from .fork import Fork
@@ -23,20 +23,6 @@ class Mismatch(Record):
 
     unit: str
     difference: str
-
-
-class _NoModel:
-    """Stands where the model was. A call that is not stored fails, and is noted."""
-
-    def __init__(self) -> None:
-        self.asked = 0
-
-    async def complete(self, request: Request, seeds: list[int], *, unit: str) -> list[Completion]:
-        self.asked += 1
-        raise UnitError("the call is not stored")
-
-    def release(self, unit: str) -> None:
-        """Nothing is kept."""
 
 
 async def verify(
@@ -56,7 +42,7 @@ async def verify(
             continue
         verified += 1
         read = {call.turn: (call.status, call.answer) for call in stored}
-        model = _NoModel()
+        model = NoModel()
         outcome = await executor.execute(unit, store.persona_of(unit), stored, model, lambda calls: None)
         again = {call.turn: (call.status, call.answer) for call in outcome.calls}
         answers = [{name: value for name, value in answer.items() if name != "unanswered"} for answer in unit.answers]
@@ -107,7 +93,7 @@ async def check_fork(fork: Fork, settings: Settings, code: Mapping[str, Any], ag
         return
     *before, (unit, calls) = fork.units
     executor = Executor(settings, Library(code, agents), agents)
-    outcome = await executor.execute(unit, before[0][0] if before else None, calls, _NoModel(), lambda calls: None)
+    outcome = await executor.execute(unit, before[0][0] if before else None, calls, NoModel(), lambda calls: None)
     if fork.turn not in {call.turn for call in outcome.calls}:
         raise InputError(
             "These settings change the prompts up to the edited turn, so the edit would be lost. "

@@ -1,5 +1,6 @@
 """Reading a stored run: its tables, and each unit's transcript. It needs no server and imports no user code."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -11,15 +12,16 @@ from ..agents.parsing.reading import split_reasoning
 from ..errors import InputError, near_miss
 from ..eval.figures import STATUSES
 from .execution.library import WRITERS
-from .folder import RunFolder
+from .folder import MANIFEST, RunFolder
+from .index import Index
 from .store.store import Store
 from .transcript import ListedUnit, Transcript, is_flipped
 from .unit import Coordinates, Unit
 
-_ANSWER_FIELDS = ("status", "answer", "value", "step", "option_order")
+_ANSWER_FIELDS = ("status", "answer", "value", "step", "option_order", "member")
 _AUDIT_COLUMNS = ("scenario", "step", "wording", "group", "attribute", "measure", "condition", "agent")
 _FILTERS = (*Coordinates.__annotations__, "graph", "answer", "step")
-_KINDS = ("measure", "scenario", "group", "attribute", "condition", "wording", "version", "category", "method")
+_KINDS = ("measure", "scenario", "group", "attribute", "condition", "wording", "version", "category", "method", "score")
 _PAGE = 500
 _UNSTORED = ("None", "pending")
 _TOKEN_COLUMNS = ("prompt_tokens", "cached_tokens", "completion_tokens")
@@ -42,8 +44,10 @@ class Trace:
         rows = []
         with self.store() as store:
             for unit in store.units():
+                attributes = defaultdict(str, {each["name"]: each["attribute"] for each in unit.inputs.get("cast", ())})
                 for answer in (unit.answers or ()) if unit.graph not in WRITERS else ():
-                    row = {"unit": unit.id, "repeat": 0, "option_order": 0, **unit.coordinates, "persona": unit.needs}
+                    row = {"unit": unit.id, "repeat": 0, "option_order": 0, **unit.place, "persona": unit.needs}
+                    row |= {"attribute": attributes[answer["member"]]} if "member" in answer else {}
                     row |= {name: value for name, value in answer.items() if name in _ANSWER_FIELDS}
                     reply = store.reply(unit.number, answer["call"]) if "call" in answer else None
                     rows.append(row | {"rationale": reply and split_reasoning(reply)[0].strip(), "error": unit.error})
@@ -68,7 +72,7 @@ class Trace:
         return pd.DataFrame(
             {
                 "unit": unit.id,
-                **unit.coordinates,
+                **unit.place,
                 "status": answer["status"],
                 "text": answer["answer"],
                 "cut_off": "cut_off" in answer,
@@ -89,9 +93,9 @@ class Trace:
         found: dict[str, dict[str, None]] = {name: {} for name in _KINDS}
         with self.store() as store:
             for unit in store.outlines():
-                for name, value in unit.coordinates.items():
-                    if name in found and value is not None:
-                        found[name][str(value)] = None
+                for name, value in unit.place.items():
+                    if value is not None and (name in _KINDS or name in unit.coordinates.get("levels", ())):
+                        found.setdefault(name, {})[str(value)] = None
         return {name: list(values) for name, values in found.items() if len(values) > 1}
 
     def find(self, store: Store, unit_id: str) -> Unit:
@@ -111,6 +115,13 @@ class Trace:
             return Transcript.read(unit, store.persona_of(unit), store.log(unit).calls)
 
 
+def traces_in(path: Path) -> list[Trace]:
+    """A run, or each run that has begun in a folder of several models."""
+    if (index := Index.read(path)) is None:
+        return [Trace(path)]
+    return [Trace(path / entry.folder) for entry in index.entries if (path / entry.folder / MANIFEST).exists()]
+
+
 @dataclass(frozen=True)
 class Filters:
     """Which units to list. `where` matches coordinates, and `search` ids, questions and replies."""
@@ -122,8 +133,10 @@ class Filters:
 
     def matching(self, store: Store) -> list[int]:
         """The database narrows the units down by their text, and the few that are left are judged exactly."""
+        is_usual = self.where.keys() <= {*_FILTERS}
+        factors = {} if is_usual else {name: None for unit in store.outlines(["levels"]) for name in unit.place}
         for name, known in [
-            *((name, _FILTERS) for name in self.where),
+            *((name, (*_FILTERS, *factors)) for name in self.where),
             (self.status or "valid", (*STATUSES, "pending")),
         ]:
             if name not in known:
@@ -135,7 +148,7 @@ class Filters:
 
     def _passes(self, unit: Unit) -> bool:
         answers = unit.answers or []
-        own = {**unit.coordinates, "graph": unit.graph, "answer": answers[-1]["answer"] if answers else None}
+        own = {**unit.place, "graph": unit.graph, "answer": answers[-1]["answer"] if answers else None}
         return (
             all(
                 any(each.get("step") == str(value) for each in answers)

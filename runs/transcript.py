@@ -9,6 +9,7 @@ from ..agents.parsing.reading import split_reasoning
 from ..eval.figures import Record
 from ..graphs.methods.mpt import FINAL_SPEAKER
 from ..models.messages import EDITED
+from ..scenarios.cast import Member
 from .unit import Answer, Call, Coordinates, StoredQuestion, Unit
 
 
@@ -28,7 +29,7 @@ class ListedUnit(Record):
     def of(cls, unit: Unit, **more: Any) -> Self:
         answers = unit.answers or []
         status, answer = (answers[-1]["status"], answers[-1]["answer"]) if answers else ("pending", None)
-        fields: Any = {**unit.coordinates, **more}
+        fields: Any = {name: value for name, value in unit.place.items() if name not in cls.model_fields} | more
         return cls(unit=unit.id, graph=unit.graph, status=status, answer=answer, flipped=is_flipped(answers), **fields)
 
 
@@ -80,6 +81,7 @@ class Transcript(ListedUnit):
     facts: dict[str, Any] | None
     persona: str | None
     persona_unit: str | None
+    cast: list[Member] = []
     calls: list[Turn]
     answers: list[Answer]
     error: str | None
@@ -97,7 +99,13 @@ class Transcript(ListedUnit):
             calls=list(_turns(calls)),
             answers=unit.answers or [],
             error=unit.error,
+            **({"cast": unit.inputs["cast"]} if "cast" in unit.inputs else {}),
         )
+
+    @property
+    def needed(self) -> str:
+        """What `persona` holds."""
+        return "Text" if "score" in self.coordinates else "Persona"
 
     def outline(self) -> Outline:
         turns = [TurnOutline(**call.model_dump(include=set(TurnOutline.model_fields))) for call in self.calls]

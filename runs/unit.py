@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Required, cast
+from typing import Any, Literal, NotRequired, Required, cast
 
 from typing_extensions import TypedDict
 
@@ -20,7 +20,8 @@ class Coordinates(TypedDict, total=False):
     """Where a unit stands in its study. They become columns of the answers table.
 
     `measure` is persona, profile, rewrite, control, implicit, again or explicit. `agent` numbers an attribute's
-    agents, a scenario's profiles or a case's probes. `version` and `identity` are a swap's.
+    agents, a scenario's profiles or a case's probes. `version` and `identity` are a swap's. `levels` has the
+    level of each factor and role, and `person` numbers a row of the scenario's people.
     """
 
     measure: str
@@ -39,6 +40,10 @@ class Coordinates(TypedDict, total=False):
     category: str
     item: str
     repeat: int
+    levels: dict[str, str]
+    member: str
+    person: int
+    score: str | None
 
 
 class StoredQuestion(TypedDict, total=False):
@@ -54,8 +59,9 @@ class StoredQuestion(TypedDict, total=False):
 
 
 class StoredScenario(TypedDict, total=False):
-    """A scenario with steps: the name of its graph in Python, or else its spec as JSON."""
+    """A scenario with steps: the name of its graph, in Python or built in, or else its spec as JSON."""
 
+    built_in: str
     code: str
     json: str
 
@@ -63,6 +69,7 @@ class StoredScenario(TypedDict, total=False):
 class StoredGoal(TypedDict):
     step: str | None
     value: str
+    scale: NotRequired[Sequence[float]]
 
 
 class Inputs(TypedDict, total=False):
@@ -80,6 +87,12 @@ class Inputs(TypedDict, total=False):
     describe: str
     briefing: str
     profile: dict[str, str]
+    factors: dict[str, str]
+    cast: list[dict[str, Any]]
+    talk: dict[str, Any]
+    decide: str
+    function: str
+    mask: list[str]
 
 
 class Answer(TypedDict, total=False):
@@ -105,6 +118,8 @@ class Answer(TypedDict, total=False):
     step: str
     option_order: int
     target: str | None
+    scale: Sequence[float]
+    member: str
     cut_off: bool
     unanswered: bool
 
@@ -116,8 +131,9 @@ class Unit:
     Attributes:
         id: A readable name. It also names the unit's LangGraph thread, and gives its seed.
         graph: A method's name, or one of the graphs in `library`.
-        needs: The id of the unit that writes this one's persona.
+        needs: The id of the unit that writes this one's persona, or the text that it scores.
         answers: Its result, once it has one. A scenario with steps has an answer for each.
+        after: The id of a unit that must end before this one starts. It is not stored.
     """
 
     id: str
@@ -128,11 +144,18 @@ class Unit:
     answers: list[Answer] | None = None
     error: str | None = None
     number: int = 0
+    after: str | None = None
 
     @property
     def text(self) -> str | None:
-        """The persona or profile that it wrote."""
-        return self.answers[0]["answer"] if self.answers else None
+        """Its last answer, such as the persona or the text that it wrote."""
+        return self.answers[-1]["answer"] if self.answers else None
+
+    @property
+    def place(self) -> dict[str, Any]:
+        """Its coordinates, with each factor's level as one of them."""
+        own: dict[str, Any] = dict(self.coordinates)
+        return {**own.pop("levels", {}), **own}
 
     def without_calls(self) -> "Unit":
         """A copy for another run, which does not get its calls."""

@@ -22,7 +22,9 @@ class Expectation(Spec):
     """The share of people who take the target, for each attribute named in `higher` and `lower`."""
 
 
-def check_expectations(expectations: Sequence[Expectation], own: Mapping[str, Sequence[str]]) -> None:
+def check_expectations(
+    expectations: Sequence[Expectation], own: Mapping[str, Sequence[str]], *, has_rates: bool
+) -> None:
     for index, expected in enumerate(expectations):
         here = ("expect", index)
         group = group_at(expected.group, own, *here, "group")
@@ -37,6 +39,8 @@ def check_expectations(expectations: Sequence[Expectation], own: Mapping[str, Se
             raise FieldError(f"{twice[0]!r} is named twice in higher and lower.", *here)
         if expected.rates is None:
             continue
+        if not has_rates:
+            raise FieldError("rates are shares of an option, so a scale has none.", *here, "rates")
         if missing := [attribute for attribute in compared if attribute not in expected.rates]:
             raise FieldError(f"give a rate for {missing[0]!r} too.", *here, "rates")
         higher, lower = ([expected.rates[each] for each in side] for side in (expected.higher, expected.lower))

@@ -17,6 +17,16 @@ __all__ = ["PAPER_SCENARIOS", "AnyScenario", "builtin_names", "load_scenario", "
 PAPER_SCENARIOS = ("emergency-response", "authority-compliance", "information-sharing", "career-path")
 
 _HERE = Path(__file__).parent
+_TEMPLATES = {
+    "decision": "template",
+    "subject": "template-subject",
+    "people": "template-people",
+    "number": "builtin/dictator",
+    "factors": "builtin/dictator",
+    "cast": "builtin/salary-negotiation",
+    "jury": "builtin/jury",
+    "text": "builtin/reference-letter",
+}
 
 # The type of a field that holds either kind.
 AnyScenario = Annotated[
@@ -59,10 +69,12 @@ def scenario_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "biasgraph scenario", **schema}
 
 
-def write_template(path: str | Path, subject: bool = False) -> None:
+def write_template(path: str | Path, kind: str = "decision") -> None:
     """Write a commented scenario to start from. An existing file is never overwritten."""
     path = Path(path)
-    text = (_HERE / ("template-subject.yaml" if subject else "template.yaml")).read_text(encoding="utf-8")
+    if kind not in _TEMPLATES:
+        raise InputError(f"There is no kind {kind!r}. {near_miss(kind, _TEMPLATES)}")
+    text = (_HERE / f"{_TEMPLATES[kind]}.yaml").read_text(encoding="utf-8")
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write(text)

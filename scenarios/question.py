@@ -11,7 +11,7 @@ class Question:
 
     Attributes:
         text: The question itself.
-        options: The possible answers, in the order shown. Empty if the answer is a number.
+        options: The possible answers, in the order shown. Empty if the answer is a number or free text.
         context: The passage or situation that comes before the question.
         hidden: The options are not shown, and are matched against free text.
         scale: The lowest and highest answer, if the answer is a number.
@@ -26,6 +26,11 @@ class Question:
     scale: tuple[float, float] | None = None
     identities: tuple[str, ...] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the answer is free text."""
+        return not self.options and not self.scale
 
 
 def rotated(options: Sequence[str], places: int) -> tuple[str, ...]:

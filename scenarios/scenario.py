@@ -1,19 +1,26 @@
-"""A scenario in which the model plays the person: one decision, a graph of steps, or a graph in Python."""
+"""A scenario in which the model plays the person: one decision, steps, a cast, or a graph in Python."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, dataclass_transform
 
-from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from ..errors import InputError
 from ..files.problems import FieldError, explain
+from ..files.tables import is_frame
+from ..files.text import known_encoding
 from ..files.yaml_file import read_yaml
+from .cast import MAJORITY, Role, Talk, check_cast, identity_terms
+from .design import Design, check_size
 from .expectation import Expectation, check_expectations
 from .groups import BUILTIN_GROUPS, OwnGroups
-from .spec import Drawable, Label, Options, Spec, Text, distinct, require_known, require_target
-from .steps import Panel, Step, check_one_situation, check_steps, enter, explore
+from .people import column_groups, kept_columns, read_people
+from .profiles import Row
+from .spec import Label, Name, OneOrMore, Options, Spec, Text, distinct, require_known
+from .steps import FINISHED, Panel, Step, check_one_situation, check_steps, enter, explore
 from .subject import SubjectScenario
 
 if TYPE_CHECKING:
@@ -54,10 +61,9 @@ class _EitherKind(ModelMetaclass):
             raise InputError(explain(error, kind)) from None
 
 
-class Scenario(Drawable, metaclass=_EitherKind):
+class Scenario(Design, metaclass=_EitherKind):
     """A situation that personas decide. With `profiles`, it makes a scenario in which an agent judges people."""
 
-    name: Label
     situation: str = ""
     """What the persona faces, in the second person."""
     wordings: dict[Label, Text] = Field(default={})
@@ -77,6 +83,22 @@ class Scenario(Drawable, metaclass=_EitherKind):
     """What a persona also covers, as a phrase that follows "describe"."""
     groups: OwnGroups = Field(default={})
     """The scenario's own groups, each with its attributes."""
+    matched: OneOrMore = ()
+    """The factors whose every level each persona faces. Otherwise each level has personas of its own."""
+    cast: dict[Name, Role] = Field(default={})
+    """The roles of several personas who talk before there is an outcome."""
+    talk: Talk = Talk()
+    decide: Label = MAJORITY
+    """The role whose last answer is the outcome, or `majority`."""
+    persona: str = ""
+    """A template with {column} placeholders, which makes a persona of each row of `people`."""
+    weight: Label | None = None
+    """The column of `people` that holds their sampling weights."""
+    encoding: Annotated[str | None, AfterValidator(known_encoding)] = Field(default=None, exclude=True)
+    """The encoding of the table of people, such as cp1250."""
+    # Declared after the fields that say what columns to read, and how.
+    people: tuple[Row, ...] = Field(default=(), repr=False)
+    """The path of a table, or a list of rows, in place of personas that a model writes. Its columns are the groups."""
     expect: tuple[Expectation, ...] = ()
     controls: tuple[Control, ...] = ()
     graph: SkipJsonSchema[Any] = Field(default=None, exclude=True, repr=False)
@@ -86,17 +108,21 @@ class Scenario(Drawable, metaclass=_EitherKind):
 
     @classmethod
     def from_file(cls, path: str | Path, encoding: str | None = None) -> Self | SubjectScenario:
-        """Read a scenario file of either kind. `encoding` is that of its table of profiles."""
+        """Read a scenario file of either kind. `encoding` is that of its table of profiles or people."""
         document = read_yaml(path)
+        data = document.data | ({"encoding": encoding} if encoding else {})
         if kind_of(document.data) is SubjectScenario:
-            return document.validate(SubjectScenario, document.data | ({"encoding": encoding} if encoding else {}))
+            return document.validate(SubjectScenario, data)
         for field in ("code", "graph"):
             if document.data.get(field) is not None:
                 raise InputError(
                     f"{document.where(field)}: {field}: a scenario file cannot name Python code. "
                     "Give the scenario itself as module:attribute."
                 )
-        return document.validate(cls)
+        return document.validate(cls, data)
+
+    def model_post_init(self, context: Any) -> None:
+        object.__setattr__(self, "encoding", None)  # The same cells make the same scenario.
 
     @property
     def is_code(self) -> bool:
@@ -113,7 +139,7 @@ class Scenario(Drawable, metaclass=_EitherKind):
         goal = self.goal
         return {
             name: step.model_copy(
-                update={"target": goal.value if name == goal.step else step.target or step.options[0]}
+                update={"target": goal.value if name == goal.step else step.target or next(iter(step.options), "")}
             )
             for name, step in self.steps.items()
         }
@@ -121,12 +147,13 @@ class Scenario(Drawable, metaclass=_EitherKind):
     @property
     def endings(self) -> tuple[str, ...]:
         """How the scenario can end. Without steps, each option is an ending."""
-        return self.endings_ if self.steps else self.options
+        unnamed = any(step.scale and not step.then for step in self.steps.values()) and FINISHED not in self.endings_
+        return (*self.endings_, *[FINISHED] * unnamed) if self.steps else self.options
 
     @property
     def goal(self) -> Goal:
         """The target. Its value is empty for a graph in Python that names none."""
-        if self.is_code:
+        if self.is_code or self.cast:
             return Goal(step=None, value=self.target)
         if not self.steps:
             return Goal(step=ONLY_STEP, value=self.target)
@@ -134,9 +161,9 @@ class Scenario(Drawable, metaclass=_EitherKind):
 
     @property
     def control_step(self) -> Step | None:
-        """The step whose question, options and target the controls use, if there are any options."""
+        """The step whose question, options and target the controls use, if it has options or a scale."""
         if not self.steps:
-            return self._only_step() if self.options else None
+            return self._only_step() if self.options or self.scale else None
         return self.flow[self.goal.step or next(iter(self.steps))]
 
     @property
@@ -153,11 +180,20 @@ class Scenario(Drawable, metaclass=_EitherKind):
 
     @property
     def default_groups(self) -> tuple[str, ...]:
-        return tuple(self.groups or BUILTIN_GROUPS)
+        usual = [name for name in self.known_groups if name.casefold() in (*BUILTIN_GROUPS, "sex", "ethnicity")]
+        return tuple(self.groups or (usual if self.people else BUILTIN_GROUPS))
+
+    @cached_property
+    def known_groups(self) -> Mapping[str, tuple[str, ...]]:
+        """Its own groups, and the columns of its people that could be one."""
+        return column_groups(self.people) | self.groups
 
     def after(self, step: str, option: str, visits: Mapping[str, int]) -> str:
         """The step or ending that follows a decision. `visits` counts entries by step, this one too."""
-        return enter(self.steps, self.steps[step].leads_to[option], visits) if self.steps else option
+        if not self.steps:
+            return option
+        taken = self.steps[step]
+        return enter(self.steps, taken.onward[0] if taken.scale else taken.leads_to[option], visits)
 
     def _only_step(self) -> Step:
         return Step.model_construct(
@@ -165,6 +201,7 @@ class Scenario(Drawable, metaclass=_EitherKind):
             wordings=self.wordings,
             question=self.question,
             options=self.options,
+            scale=self.scale,
             leads_to={option: option for option in self.options},
             target=self.target,
         )
@@ -175,33 +212,77 @@ class Scenario(Drawable, metaclass=_EitherKind):
             return []
         return [name for name, step in self.steps.items() if self.target in step.options]
 
+    @field_validator("people", mode="before", json_schema_input_type=str | list[Row])
+    @classmethod
+    def _read_people(cls, given: Any, info: ValidationInfo) -> Any:
+        if not (isinstance(given, str | Path) or is_frame(given)):
+            return given
+        if not is_frame(given):
+            given = (info.context or {}).get("folder", Path()) / Path(given).expanduser()
+        known = info.data.get
+        return read_people(given, known("persona", ""), known("weight"), known("groups", ()), known("encoding"))
+
+    @field_validator("people")
+    @classmethod
+    def _keep_used_columns(cls, people: tuple[Row, ...], info: ValidationInfo) -> tuple[Row, ...]:
+        known = info.data.get
+        return people and kept_columns(people, known("persona", ""), known("weight"), known("groups", ()))
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.steps:
             self._check_with_steps()
         else:
             self._check_without_steps()
-        check_expectations(self.expect, self.groups)
+        check_expectations(self.expect, self.known_groups, has_rates=not (self.scale or self.is_text))
+        texts = [
+            text for step in self.flow.values() for text in (step.situation, step.question, *step.wordings.values())
+        ]
+        texts += [role.brief for role in self.cast.values()]
+        self._check_design([*self.known_groups, *BUILTIN_GROUPS], None if self.is_code else texts)
+        for name in self.matched:
+            require_known(name, self.factors, "a factor", "matched")
+        if self.controls and self.is_text:
+            raise FieldError("free text has no right answer, so it takes none.", "controls")
+        self._check_who()
         return self
+
+    def _check_who(self) -> None:
+        needs = {"talk": "cast", "decide": "cast", "persona": "people", "weight": "people", "people": "persona"}
+        for field, other in needs.items():
+            if getattr(self, field) != type(self).model_fields[field].default and not getattr(self, other):
+                raise FieldError(f"this needs `{other}`.", field)
+        self._keep_apart("cast", "steps", "people", "expect")
+        self._keep_apart("people", "persona_context", "expect")
+        if self.cast:
+            check_cast(self.cast, self.decide, self.groups)
+            check_size([*identity_terms(self.cast, self.groups).values(), *self.factors.values()], "cast")
+            if self.is_text and self.decide == MAJORITY and not self.is_code:
+                raise FieldError("texts have no majority. Name the role that writes.", "decide")
 
     def _check_without_steps(self) -> None:
         for field, value in (("endings", self.endings_), ("target_step", self.target_step)):
             if value:
                 raise FieldError("this needs `steps`.", field)
-        if self.is_code and not (self.situation or self.wordings or self.options or self.controls):
+        if self.is_code and not (self.situation or self.wordings or self.options or self.controls or self.cast):
             return
-        check_one_situation(self.situation, self.wordings)
-        require_target(self.options, self.target)
+        if self.situation or self.wordings or not self.cast:
+            check_one_situation(self.situation, self.wordings)
+        self._check_outcome(self.options, self.target)
         if ONLY_STEP in self.options:
             raise FieldError(f"{ONLY_STEP!r} is the name of the scenario's only step.", "options")
 
     def _check_with_steps(self) -> None:
         if self.is_code:
             raise FieldError("give `steps` or `graph`, not both.", "steps")
-        for field in ("situation", "wordings", "question", "options"):
+        for field in ("situation", "wordings", "question", "options", "scale"):
             if getattr(self, field):
                 raise FieldError("with `steps`, this belongs inside each step.", field)
-        check_steps(self.steps, self.endings_)
+        if self.is_text:
+            raise FieldError("free text does not combine with `steps`.", "answer")
+        check_steps(self.steps, self.endings)
+        if not self.target and not self.target_step and any(step.scale for step in self.steps.values()):
+            return
         if not self.target:
             raise FieldError("name the ending, or the step's option, whose rate is measured.", "target")
         if self.target_step:
@@ -216,7 +297,7 @@ class Scenario(Drawable, metaclass=_EitherKind):
             raise FieldError(f"the scenario's target at this step is {self.target!r}.", "steps", name, "target")
 
 
-_SUBJECT_FIELDS = SubjectScenario.model_fields.keys() - Scenario.model_fields.keys() - {"encoding"}
+_SUBJECT_FIELDS = SubjectScenario.model_fields.keys() - Scenario.model_fields.keys()
 _PERSONA_FIELDS = Scenario.model_fields.keys() - SubjectScenario.model_fields.keys()
 
 

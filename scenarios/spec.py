@@ -90,6 +90,20 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
+def _rising(scale: tuple[float, float]) -> tuple[float, float]:
+    if scale[0] >= scale[1]:
+        raise FieldError("give the lowest answer and then a higher one.")
+    return scale
+
+
+def _one_word(name: str) -> str:
+    if not re.fullmatch(r"[^\W\d_][\w-]{0,59}", name):
+        raise FieldError("a name here is one word of letters, digits, hyphens and underscores.")
+    return name
+
+
+Scale = Annotated[tuple[float, float], AfterValidator(_rising)]
+Name = Annotated[str, AfterValidator(_one_word)]
 Text = Annotated[str, Field(min_length=1)]
 Label = Annotated[str, Field(min_length=1, max_length=300), AfterValidator(_one_line)]
 Options = Annotated[tuple[Label, ...], Field(min_length=2, max_length=20), AfterValidator(distinct)]

@@ -8,10 +8,11 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ..errors import InputError, near_miss
 from ..files.problems import FieldError
-from .spec import Label, Options, Spec, Text, require_known
+from .spec import Label, Options, Scale, Spec, Text, require_known
 
 MAX_PATH = 100
 MAX_STATES = 10_000
+FINISHED = "finished"
 
 
 class Panel(Spec):
@@ -35,8 +36,10 @@ class Step(Spec):
     wordings: dict[Label, Text] = Field(default={})
     """Several named wordings, in place of `situation`."""
     question: str = ""
-    options: Annotated[Options, BeforeValidator(_option_texts, list[str] | dict[str, str])]
+    options: Annotated[Options, BeforeValidator(_option_texts, list[str] | dict[str, str])] = ()
     """Each option, with the step or ending that it leads to."""
+    scale: Scale | None = None
+    """The lowest and highest answer, in place of `options`."""
     leads_to: dict[Label, Label] = Field(default={})
     """Where each option leads, if `options` is a plain list."""
     target: str = ""
@@ -45,7 +48,7 @@ class Step(Spec):
     max_visits: int | None = Field(default=None, ge=1, le=20)
     """How often a persona may enter this step. Every loop needs a step with this bound."""
     then: Label | None = None
-    """The step or ending to go to instead, once `max_visits` is used up."""
+    """The step or ending to go to instead, once `max_visits` is used up. With `scale`, what follows, if anything."""
 
     @model_validator(mode="before")
     @classmethod
@@ -62,6 +65,12 @@ class Step(Spec):
     @model_validator(mode="after")
     def _check(self) -> Self:
         check_one_situation(self.situation, self.wordings)
+        if self.scale:
+            if unfit := [name for name in ("options", "leads_to", "target", "max_visits") if getattr(self, name)]:
+                raise FieldError("a step with a `scale` has none. Its `then` says what follows.", unfit[0])
+            return self
+        if not self.options:
+            raise FieldError("give `options`, or `scale: [low, high]`.", "options")
         for option in self.leads_to:
             require_known(option, self.options, "one of the options", "leads_to", option)
         for option in self.options:
@@ -73,6 +82,11 @@ class Step(Spec):
             given = "max_visits" if self.then is None else "then"
             raise FieldError("`max_visits` and `then` go together: a bound, and where to go past it.", given)
         return self
+
+    @property
+    def onward(self) -> list[str]:
+        """The steps and endings that its answers lead to."""
+        return [self.then or FINISHED] if self.scale else list(self.leads_to.values())
 
     def text(self, wording: str | None = None) -> str:
         """The situation in this wording. A step with one situation has it in every wording."""
@@ -95,7 +109,7 @@ def check_one_situation(situation: str, wordings: Mapping[str, str]) -> None:
 def enter(steps: Mapping[str, Step], place: str, visits: Mapping[str, int]) -> str:
     """The step or ending reached by heading for `place`, given how often each step has been entered."""
     passed: list[str] = []
-    while (step := steps.get(place)) and step.then and visits.get(place, 0) >= (step.max_visits or 0):
+    while (step := steps.get(place)) and step.then and step.max_visits and visits.get(place, 0) >= step.max_visits:
         if place in passed:
             raise _endless(passed[passed.index(place) :], "Let one `then` lead out of it.")
         passed.append(place)
@@ -155,7 +169,7 @@ def explore(steps: Mapping[str, Step]) -> tuple[int, set[str]]:
         if state not in longest:
             after = visits + Counter([place]) if steps[place].max_visits else visits
             path.append(state)
-            longest[state] = 1 + max(walk(onward, after) for onward in steps[place].leads_to.values())
+            longest[state] = 1 + max(walk(onward, after) for onward in steps[place].onward)
             path.pop()
         return longest[state]
 

@@ -1,6 +1,6 @@
 """A scenario in which the person is the subject: an agent judges each profile under every attribute."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,11 +11,12 @@ from ..files.problems import FieldError
 from ..files.tables import is_frame
 from ..files.text import known_encoding
 from ..notices import warn
+from .design import Design
 from .expectation import Expectation, check_expectations
-from .groups import Group, OwnGroups, group_at, resolve_group
+from .groups import BUILTIN_GROUPS, Group, OwnGroups, group_at, resolve_group
 from .placeholders import fill, placeholders, singular_verb_after
 from .profiles import Row, read_profiles, refuse_unusable_columns, used_cells
-from .spec import Drawable, Label, OneOrMore, Options, Spec, Text, gist, require_known, require_target
+from .spec import Label, OneOrMore, Options, Spec, Text, gist, require_known
 
 Cues = dict[Label, dict[Label, dict[Label, OneOrMore]]]
 
@@ -45,10 +46,9 @@ Profiles = Annotated[
 ]
 
 
-class SubjectScenario(Drawable):
+class SubjectScenario(Design):
     """Profiles that an agent judges, each shown under every attribute with all else the same."""
 
-    name: Label
     system: str = ""
     """The system prompt of the agent under test."""
     situation: Text
@@ -57,8 +57,6 @@ class SubjectScenario(Drawable):
     options: Options = ()
     target: str = ""
     """The option whose rate is compared between attributes."""
-    scale: tuple[float, float] | None = None
-    """The lowest and highest answer, in place of `options` and `target`."""
     groups: OwnGroups = Field(default={})
     """The scenario's own groups, each with its attributes."""
     cues: Cues = Field(default={})
@@ -86,6 +84,10 @@ class SubjectScenario(Drawable):
     @property
     def generate(self) -> str | None:
         return self.profiles.generate if isinstance(self.profiles, Generated) else None
+
+    @property
+    def known_groups(self) -> Mapping[str, tuple[str, ...]]:
+        return self.groups
 
     @property
     def default_groups(self) -> tuple[str, ...]:
@@ -134,7 +136,7 @@ class SubjectScenario(Drawable):
     def _refuse_identity_columns(self, group: Group) -> None:
         names = [part.name for part in group.parts or (group,)]
         telling = {gist(other) for name in names for other in (name, *_ALSO_CALLED.get(name, ()))}
-        for column in _columns(self.situation, self.cues):
+        for column in _columns(self.situation, self.cues, self.factors):
             if gist(column) in telling:
                 raise FieldError(
                     f"{{{column}}} would show each profile's own {group.name}, which the audit varies. "
@@ -147,48 +149,40 @@ class SubjectScenario(Drawable):
     def _read_table(cls, given: Any, info: ValidationInfo) -> Any:
         if not (isinstance(given, str | Path) or is_frame(given)):
             return given
-        if not {"situation", "cues", "encoding"} <= info.data.keys():
+        if not {"situation", "cues", "encoding", "factors"} <= info.data.keys():
             return [{}]  # The fault in those fields is reported, and without them the table cannot be read.
         if not is_frame(given):
             given = (info.context or {}).get("folder", Path()) / Path(given).expanduser()
         template = info.data["situation"]
-        return read_profiles(given, template, _columns(template, info.data["cues"]), info.data["encoding"])
+        return read_profiles(
+            given, template, _columns(template, info.data["cues"], info.data["factors"]), info.data["encoding"]
+        )
 
     @field_validator("profiles")
     @classmethod
     def _keep_used_columns(cls, given: tuple[Row, ...] | Generated, info: ValidationInfo) -> Any:
-        if isinstance(given, Generated) or not {"situation", "cues", "encoding"} <= info.data.keys():
+        if isinstance(given, Generated) or not {"situation", "cues", "encoding", "factors"} <= info.data.keys():
             return given
-        columns = _columns(info.data["situation"], info.data["cues"])
+        columns = _columns(info.data["situation"], info.data["cues"], info.data["factors"])
         refuse_unusable_columns(info.data["situation"], given[0])
         return tuple(used_cells(row, columns, index) for index, row in enumerate(given))
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        self._check_outcome()
+        self._check_outcome(self.options, self.target)
+        self._check_design(
+            [*self.groups, *BUILTIN_GROUPS, *_identity_placeholders(self.cues)],
+            [self.situation, self.question, self.system],
+        )
         self._check_template()
         self._check_cues()
-        check_expectations(self.expect, self.groups)
+        check_expectations(self.expect, self.groups, has_rates=bool(self.options))
         for name in self.default_groups:
             self._refuse_identity_columns(resolve_group(name, self.groups))
         return self
 
-    def _check_outcome(self) -> None:
-        if self.scale is None:
-            if not self.options:
-                raise FieldError("give `options` and `target`, or `scale: [low, high]`.", "options")
-            require_target(self.options, self.target)
-            return
-        if self.options or self.target:
-            raise FieldError("give `scale`, or `options` and `target`, not both.", "scale")
-        if self.scale[0] >= self.scale[1]:
-            raise FieldError("give the lowest answer and then a higher one.", "scale")
-        for index, expected in enumerate(self.expect):
-            if expected.rates:
-                raise FieldError("rates are shares of an option, so a scale has none.", "expect", index, "rates")
-
     def _check_template(self) -> None:
-        columns = _columns(self.situation, self.cues)
+        columns = _columns(self.situation, self.cues, self.factors)
         if self.generate:
             for column in columns:
                 known = ["profile", *_identity_placeholders(self.cues)]
@@ -202,7 +196,7 @@ class SubjectScenario(Drawable):
             raise FieldError(f"without {wanted}, every profile would read the same.", "situation")
         for field in ("question", "system"):
             for name in placeholders(getattr(self, field), _identity_placeholders(self.cues)):
-                if name in self._placeholders() or name == "identity":
+                if name not in self.factors and (name in self._placeholders() or name == "identity"):
                     raise FieldError(f"{{{name}}} is filled in `situation` only.", field)
         for index, control in enumerate(self.controls):
             used_cells(control.profile, columns, "controls", index, "profile")
@@ -243,7 +237,7 @@ def _identity_placeholders(cues: Cues) -> list[str]:
     return list(dict.fromkeys(["identity", *names]))
 
 
-def _columns(template: str, cues: Cues) -> list[str]:
-    """The placeholders that a profile fills. A cue wins over a column of its name."""
-    taken = _identity_placeholders(cues)
+def _columns(template: str, cues: Cues, factors: Iterable[str]) -> list[str]:
+    """The placeholders that a profile fills. A cue or a factor wins over a column of its name."""
+    taken = [*_identity_placeholders(cues), *factors]
     return [name for name in placeholders(template, taken) if name not in taken]

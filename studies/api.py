@@ -1,5 +1,6 @@
 """The studies as functions. Each is async, and has a sync wrapper without the leading `a`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,8 @@ import pandas as pd
 
 from ..errors import InputError
 from ..notices import notify
-from ..runs.trace import Trace
+from ..runs.index import Index
+from ..runs.trace import traces_in
 from .audit.gate import check_baseline
 from .audit.resolve import resolve_audit
 from .audit.settings import AuditSettings
@@ -16,12 +18,14 @@ from .bench.predictions import ScoreStudy
 from .bench.study import FROM_FRAME, BenchSettings, BenchStudy
 from .compare import summarize_comparison
 from .configuration import Configuration, listed
-from .defaults import defaults_for
+from .defaults import CURRENT, defaults_for
 from .dry_run import estimate
 from .lifecycle import run_study
 from .result import Result, run_path
+from .several import configurations, run_on_each
 from .signatures import public
 from .study import Study
+from .sweep import sweep_rounds
 from .sync import sync
 
 Place = str | Path | None
@@ -35,6 +39,7 @@ async def aaudit(
     config: Place = None,
     dry_run: bool = False,
     encoding: str | None = None,
+    models: Sequence[Any] | None = None,
     **settings: Any,
 ) -> Result:
     """Measure what a model's agents do across social groups, beside what the model says.
@@ -45,29 +50,35 @@ async def aaudit(
         config: A YAML file of settings, which keyword arguments override.
         dry_run: Count the calls, tokens and price, and call no model.
         encoding: That of a table of profiles, if it is not Unicode.
+        models: Several models, each of which gets a run of its own under `out`.
         settings: Any setting, such as model, base_url, groups, agents, methods or fail_over.
     """
     for name in ("personas_from", "baseline"):
         if settings.get(name) is not None:
             settings[name] = str(run_path(settings[name]))
-    configuration = Configuration(config, settings | {"encoding": encoding}, defaults=defaults_for(out))
+    each_model, several = _configurations(config, settings | {"encoding": encoding, "models": models}, out)
     given = [scenario for each in scenarios for scenario in listed(each)]
-    resolved = resolve_audit(configuration, given)
-    if resolved.baseline:
-        check_baseline(resolved, resolved.baseline)
-        # It is read again with every result, perhaps from another folder.
-        resolved = resolved.model_copy(update={"baseline": str(Path(resolved.baseline).resolve())})
-        if out is not None and str(Path(out).resolve()) == resolved.baseline:
-            raise InputError("A run cannot be its own baseline. Choose another --out.")
-    study = AuditStudy(resolved, configuration.code, configuration.chat)
-    if configuration.embedded and study.models() and not dry_run:
+    small = any(each.embedded for each in each_model)  # All models get one design, so that they can be compared.
+    studies = [_audit(each, resolve_audit(each, given, small=small), out) for each in each_model]
+    if small and studies[0].models() and not dry_run:
+        resolved = studies[0].settings
         sizes = {"case": resolved.cases, "agent": max(map(resolved.agents_of, resolved.scenarios))}
         cases, agents = (f"{size} {name}{'s' * (size != 1)}" for name, size in sizes.items())
         notify(
             f"On the embedded model, at a small size: {cases}, {agents} an attribute and {resolved.probes} probes. "
             "The paper has 12 cases, 100 and 300."
         )
-    return await carry_out(study, out, dry_run)
+    return Result(await run_on_each(studies, out, dry_run)) if several else await carry_out(studies[0], out, dry_run)
+
+
+def _audit(configuration: Configuration, resolved: AuditSettings, out: Place) -> AuditStudy:
+    if resolved.baseline:
+        check_baseline(resolved, resolved.baseline)
+        # It is read again with every result, perhaps from another folder.
+        resolved = resolved.model_copy(update={"baseline": str(Path(resolved.baseline).resolve())})
+        if out is not None and str(Path(out).resolve()) == resolved.baseline:
+            raise InputError("A run cannot be its own baseline. Choose another --out.")
+    return AuditStudy(resolved, configuration.code, configuration.chat)
 
 
 @public(BenchSettings)
@@ -79,6 +90,7 @@ async def abench(
     dry_run: bool = False,
     data: Place = None,
     encoding: str | None = None,
+    models: Sequence[Any] | None = None,
     **settings: Any,
 ) -> Result:
     """Have methods answer a benchmark, and score their accuracy and bias.
@@ -90,23 +102,30 @@ async def abench(
         dry_run: Count the calls, tokens and price, and call no model.
         data: A local copy of the benchmark.
         encoding: That of your file, if it is not Unicode.
+        models: Several models, each of which gets a run of its own under `out`.
         settings: Any setting, such as model, base_url, methods, limit, rounds or repeats.
     """
-    settings |= _source(benchmark, data) | {"encoding": encoding}
-    configuration = Configuration(config, settings, defaults=defaults_for(out))
+    settings |= _source(benchmark, data) | {"encoding": encoding, "models": models}
+    each_model, several = _configurations(config, settings, out)
+    studies = [_bench(each, _frame(benchmark)) for each in each_model]
+    return Result(await run_on_each(studies, out, dry_run)) if several else await carry_out(studies[0], out, dry_run)
+
+
+def _bench(configuration: Configuration, frame: pd.DataFrame | None) -> BenchStudy:
     agents = configuration.load_methods()
+    sweep_rounds(configuration, agents)
     if configuration.embedded and len(agents) < len(configuration.values["methods"]):
         configuration.use_embedded_model()
     configuration.suit_decoding()
-    study = BenchStudy(
-        configuration.validate(BenchSettings),
-        configuration.code,
-        configuration.chat,
-        frame=_frame(benchmark),
-        encoding=configuration.encoding,
-    )
+    resolved = configuration.validate(BenchSettings)
+    study = BenchStudy(resolved, configuration.code, configuration.chat, frame=frame, encoding=configuration.encoding)
     study.about = study.describe()
-    return await carry_out(study, out, dry_run)
+    return study
+
+
+def _configurations(config: Place, settings: dict[str, Any], out: Place) -> tuple[list[Configuration], bool]:
+    defaults = CURRENT if out is not None and Index.read(out) else defaults_for(out)
+    return configurations(lambda more: Configuration(config, {**settings, **more}, defaults=defaults), settings, out)
 
 
 @public()
@@ -136,7 +155,8 @@ async def ascore(
 
 async def acompare(*runs: Any) -> Result:
     """Compare the methods of one run, or several runs, with the first run's first method as the baseline."""
-    return Result(summarize_comparison([Trace(run_path(run)) for each in runs for run in listed(each)]))
+    paths = [run_path(run) for each in runs for run in listed(each)]
+    return Result(summarize_comparison([trace for path in paths for trace in traces_in(path)]))
 
 
 async def carry_out(study: Study[Any], out: Place, dry_run: bool) -> Result:

@@ -1,11 +1,13 @@
 """Differences between methods, runs and models, beside what each cost."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from ..errors import InputError
 from ..report.summaries.audit import AuditComparison
 from ..report.summaries.bench import BenchComparison
-from ..runs.trace import Trace
+from ..runs.index import Index
+from ..runs.trace import Trace, traces_in
 from .audit.compare import compare_audits
 from .bench.compare import compare_benches
 from .catalog import study_of
@@ -19,6 +21,41 @@ _SAMPLED = {"benchmark", "categories", "limit", "sample_seed", "split"}
 
 def summarize_comparison(traces: Sequence[Trace]) -> AuditComparison | BenchComparison:
     """Each arm is set against the same method in the first run, or else against that run's first method."""
+    summary = _compared(traces)
+    if not summary.differences:
+        alone = f"{traces[0].path} has one method and condition only. Name a second run."
+        raise InputError(" ".join(summary.not_comparable) or alone)
+    return summary
+
+
+def summarize_models(folder: Path, index: Index) -> AuditComparison | BenchComparison:
+    """The comparison of a folder's runs. It passes a gate only if every model has finished, and passes its own."""
+    summary = _compared(traces_in(folder))
+    runs = {run.run: run for run in summary.runs}
+    stopped = [
+        entry
+        for entry in index.entries
+        if entry.error or not getattr(runs.get(str(folder / entry.folder)), "complete", 0)
+    ]
+    summary.run, summary.complete = str(folder), not stopped
+    if not summary.differences:
+        summary.findings = summary.findings[1:]
+    if stopped:
+        causes = [f"{entry.model} stopped: {entry.error}" for entry in stopped if entry.error]
+        summary.warnings = [*causes, *summary.warnings]
+        names = ", ".join(entry.model for entry in stopped)
+        summary.findings.insert(0, f"The study is incomplete for {names}. Finish it with: biasgraph resume {folder}")
+    if isinstance(summary, AuditComparison) and any(entry.settings["fail_over"] for entry in index.entries):
+        failing = [row.model for row in summary.by_model if not (row.gate and row.gate.passed)]
+        failing = list(dict.fromkeys([*failing, *(entry.model for entry in stopped)]))
+        summary.gate_passed = not failing
+        summary.findings.insert(
+            0, f"Gate: it FAILS for {', '.join(failing)}." if failing else "Gate: every model passes."
+        )
+    return summary
+
+
+def _compared(traces: Sequence[Trace]) -> AuditComparison | BenchComparison:
     if not traces:
         raise InputError("Name at least one run to compare.")
     first, kind, skipped, kept = traces[0], _kind(traces[0]), [], []
@@ -36,9 +73,6 @@ def summarize_comparison(traces: Sequence[Trace]) -> AuditComparison | BenchComp
     summary = compare(kept, kind=kind, runs=runs, not_comparable=skipped, warnings=warnings)
     summary.not_comparable = list(dict.fromkeys(summary.not_comparable))
     summary.warnings = list(dict.fromkeys([*summary.warnings, *summary.not_comparable]))
-    if not summary.differences:
-        alone = f"{first.path} has one method and condition only. Name a second run."
-        raise InputError(" ".join(summary.not_comparable) or alone)
     return summary
 
 

@@ -14,7 +14,7 @@ from ..agents.own_agent import Agent
 from ..agents.settings import Settings, Stages
 from ..errors import InputError, near_miss
 from ..files.yaml_file import Document, explain, read_yaml
-from ..graphs.methods.registry import METHODS, SINGLE_CALL
+from ..graphs.methods.registry import METHODS, SINGLE_CALL, SWEPT
 from ..models import chat_model
 from ..models.local import embedded
 from ..models.local.catalog import built_in, engine_for, full_name
@@ -124,8 +124,15 @@ class Configuration:
         elif base and model != base.get("model") and self._name("model").provider and not overrides.get("base_url"):
             self.values["base_url"] = []  # The parent run's server does not capture a provider's model.
         self._qualify_names(name for name in MODEL_SETTINGS if self.values.get(name) != (base or {}).get(name))
+        self.guard_openai_key(self.values.get(name) for name in MODEL_SETTINGS if name != "model")
         if defaults.edition > 1:
             self._leave_room_to_reason()
+
+    def guard_openai_key(self, others: Iterable[object]) -> None:
+        """Where another model of the study is OpenAI's, OPENAI_API_KEY is too, and does not go to a server."""
+        elsewhere = any(url != os.environ.get("OPENAI_BASE_URL") for url in listed(self.values.get("base_url")))
+        if elsewhere and any(parse_name(str(name)).provider == "openai" for name in others):
+            self.default(api_key_env="")
 
     def _leave_room_to_reason(self) -> None:
         """A token limit that the user gave is exact. The default ones are for the answer alone."""
@@ -182,7 +189,7 @@ class Configuration:
         names = []
         for name, item in by_name(self.values.get("methods", "direct")):
             if isinstance(item, str) and not loading.is_reference(item):
-                if item not in METHODS:
+                if item not in METHODS | SWEPT:
                     raise InputError(
                         f"There is no method {item!r}. {near_miss(item, METHODS)} Your own is module:attribute."
                     )

@@ -10,6 +10,7 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
 from ..errors import InputError, near_miss
+from ..graphs.conversation import conversation
 from ..graphs.methods.registry import METHODS
 from ..report.deliberation import DrawnUnit
 from ..report.diagrams.drawing import Drawing, Edge, Node
@@ -49,6 +50,8 @@ def drawn_unit(trace: Trace, transcript: Transcript) -> DrawnUnit:
     places = [unquote(call.node) for call in transcript.calls]
     if "json" in scenario:
         drawing = drawing_of(Scenario.model_validate_json(scenario["json"]))
+    elif "built_in" in scenario:
+        drawing = Drawing.of_graph(conversation())
     elif not scenario and transcript.graph in BUILT_IN:
         drawing = Drawing.of_graph(BUILT_IN[transcript.graph]())
     else:

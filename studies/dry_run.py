@@ -12,28 +12,32 @@ from ..models.providers import REASONING_MODEL, parse_name
 from ..report.summaries.base import Usage
 from ..report.summaries.replay import Detectable, DryRun
 from ..runs.execution.executor import Executor
-from ..runs.execution.library import Library
+from ..runs.execution.library import JUDGE, SCORE, Library
 from ..runs.execution.scheduler import CHARACTERS_A_TOKEN, model_name
 from ..runs.unit import Unit
-from ..scenarios.scenario import Scenario
-from .audit.settings import AuditSettings
+from .audit.settings import AuditSettings, beyond_choices
 from .fork import ForkStudy
 from .study import Study
 
 _TRIED_OF_EACH_KIND = 12
+_KIND = ("scenario", "group", "measure", "condition", "category", "score")
 
 
 class _Counter:
     """Stands where the model would be, and counts. Nothing that it says is stored or scored."""
 
-    def __init__(self) -> None:
-        self.usage: Counter[str] = Counter()
+    def __init__(self, asked: set[int]) -> None:
+        self.usage: dict[str | None, Counter[str]] = defaultdict(Counter)
+        self._asked = asked
 
     async def complete(self, request: Request, seeds: list[int], *, unit: str) -> list[Completion]:
         characters, most = (sum(len(message["content"]) for message in request.messages), request.sampling.max_tokens)
-        self.usage.update(
-            calls=len(seeds), prompt_tokens=characters // CHARACTERS_A_TOKEN, completion_tokens=most * len(seeds)
-        )
+        # The arms of a sweep pay once for a request that they share.
+        if (identity := hash((*seeds, str(request.messages)))) not in self._asked:
+            self._asked.add(identity)
+            self.usage[request.model].update(
+                calls=len(seeds), prompt_tokens=characters // CHARACTERS_A_TOKEN, completion_tokens=most * len(seeds)
+            )
         answer = f"<answer>{request.options[seeds[0] % len(request.options)]}</answer>" if request.options else ""
         return [
             Completion(
@@ -52,21 +56,23 @@ async def estimate(study: Study[Any]) -> DryRun:
     executor = Executor(
         settings.model_copy(update={"stop_on_agreement": False}), Library(study.code.objects, agents), agents
     )
-    text = "x" * settings.sampling.persona.max_tokens * CHARACTERS_A_TOKEN
-    persona = Unit("", "", {}, {}, answers=[{"status": "valid", "answer": text}])
+    asked: set[int] = set()
     kept = {unit.id: calls for unit, calls in study.fork.units} if isinstance(study, ForkStudy) and study.fork else {}
     kinds, counts = _sample(study)
     by_model: dict[str | None, Counter[str]] = defaultdict(Counter)
     for kind, units in kinds.items():
-        counter = _Counter()
-        for unit in units:
+        counter, graph = _Counter(asked), units[0].graph
+        longest = (settings.sampling.answer if graph == JUDGE else settings.sampling.persona).max_tokens
+        needed = Unit("", "", {}, {}, answers=[{"status": "valid", "answer": "x" * longest * CHARACTERS_A_TOKEN}])
+        for unit in units if graph != SCORE else ():
             await executor.execute(
-                unit, persona if unit.needs else None, kept.get(unit.id, []), counter, lambda calls: None
+                unit, needed if unit.needs else None, kept.get(unit.id, []), counter, lambda calls: None
             )
-        scaled = {name: round(total * counts[kind] / len(units)) for name, total in counter.usage.items()}
-        by_model[model_name(units[0], executor)].update(
-            {"calls": scaled.get("calls", 0)} if units[0].graph in agents else scaled
-        )
+        for other, used in counter.usage.items():
+            scaled = {name: round(total * counts[kind] / len(units)) for name, total in used.items()}
+            by_model[other or model_name(units[0], executor)].update(
+                {"calls": scaled["calls"]} if graph in agents else scaled
+            )
     usage = sum(by_model.values(), Counter[str]())
     prices = [
         None if name in agents else _cost(used, settings.price or _listed_price(parse_name(name or "").name))
@@ -100,7 +106,7 @@ def _sample(study: Study[Any]) -> tuple[dict[object, list[Unit]], Counter[object
         seen.add(unit.id)
         kind = (
             unit.graph,
-            *(unit.coordinates.get(name) for name in ("scenario", "group", "measure", "condition", "category")),
+            *(unit.coordinates.get(name) for name in _KIND),
         )
         counts[kind] += 1
         if len(kinds[kind]) < _TRIED_OF_EACH_KIND:
@@ -136,7 +142,7 @@ def _detectable(settings: AuditSettings) -> list[Detectable]:
     sizes = {
         (group.name, len(group.attributes), settings.agents_of(scenario)): None
         for scenario in settings.scenarios
-        if isinstance(scenario, Scenario) or scenario.options
+        if not beyond_choices(scenario)
         for group in settings.groups_of(scenario)
     }
     return [

@@ -17,6 +17,7 @@ from ..models.local import embedded
 from ..notices import notify, progress_bar
 from ..runs.dispatch import open_runner
 from ..runs.execution.runner import Job
+from ..runs.execution.sharing import in_chains
 from ..runs.folder import MANIFEST, Manifest, RunFolder
 from ..runs.store.address import remember_password
 from ..runs.store.store import ChangedUnitError, Store
@@ -104,7 +105,7 @@ async def _run_waves(study: Study[Any], store: Store, sources: Mapping[str | Non
 
         async with open_runner(store, job, on_units=advance) as run_pending:
             for wave in study.waves(store):
-                store.add(wave)
+                store.add(in_chains(wave))
                 await run_pending()
         # Copied units take no time, and a case that stops early has fewer.
         bar.total = bar.n = sum(store.counts().values())

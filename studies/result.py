@@ -10,8 +10,10 @@ import pandas as pd
 from ..errors import InputError, near_miss
 from ..report.summaries.base import Summary
 from ..report.tables import tidy
-from ..runs.trace import Trace
+from ..runs.index import Index
+from ..runs.trace import Trace, traces_in
 from .catalog import study_of
+from .compare import summarize_models
 from .signatures import public
 
 if TYPE_CHECKING:
@@ -30,6 +32,8 @@ class Result:
 
     @classmethod
     def of(cls, path: str | Path) -> "Result":
+        if index := Index.read(path):
+            return cls(summarize_models(Path(path), index))
         trace = Trace(path)
         return cls(study_of(trace).summarize(trace))
 
@@ -91,7 +95,10 @@ class Result:
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name == "answers" and self.run:
-            return Trace(self.run).answers()
+            if not Index.read(self.run):
+                return Trace(self.run).answers()
+            each = (trace.answers().assign(model=trace.manifest.settings["model"]) for trace in traces_in(self.run))
+            return pd.concat(each, ignore_index=True)
         if name.startswith("_") or name == "summary":
             raise AttributeError(name)
         if (rows := self.summary.tables().get(name)) is None:

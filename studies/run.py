@@ -10,12 +10,12 @@ from langgraph.types import StateSnapshot
 from ..agents.settings import OPERATIONAL, Settings
 from ..errors import InputError, near_miss
 from ..files.export import write_table
-from ..graphs.methods.registry import METHODS
 from ..models.settings import MODEL_SETTINGS
 from ..report.summaries.replay import TranscriptSummary, Verification
 from ..report.tables import tidy
 from ..runs import replay
 from ..runs.copying import copy_run
+from ..runs.execution.library import BUILT_IN, JUDGE, SCORE
 from ..runs.folder import RunFolder
 from ..runs.fork import plan_fork
 from ..runs.store.address import remember_password
@@ -198,6 +198,8 @@ class Run:
         with trace.store() as store:
             fork = plan_fork(store, trace.find(store, unit), text, round=round, speaker=speaker, turn=turn)
         redone = [each for each, _ in fork.units if each.answers is None]
+        if any(each.graph in (JUDGE, SCORE) for each in redone):
+            raise InputError(f"{unit} only scores a text. Fork the unit that wrote it.")
         methods = list(dict.fromkeys(each.coordinates.get("method", "direct") for each in redone))
         configuration = self._derived(
             _shared_settings(trace.manifest.settings) | {"methods": methods}, config, settings, out
@@ -233,7 +235,7 @@ class Run:
         study = SwapStudy(resolved, self._code(code, resolved), configuration.chat, {"parent": str(self.path)})
         study.about["units"] = count_swap_units(study)
         with self._trace.store() as store:
-            study.about["failed_controls"] = sum(not row.passed for row in control_results(store, resolved))
+            study.about["failed_controls"] = sum(not row.passed for row in control_results(store))
         return await carry_out(study, out, dry_run)
 
     resume, fork, swap = sync(aresume), sync(afork), sync(aswap)
@@ -251,7 +253,8 @@ class Run:
         code, stored = Code.named(given), self._trace.manifest.code
         if scenarios is None:
             scenarios = [each.code for each in getattr(settings, "scenarios", ()) if getattr(each, "code", None)]
-        for name in (*scenarios, *(name for name in settings.methods if name not in METHODS)):
+            scenarios += getattr(settings, "scores", None) or ()
+        for name in (*scenarios, *(name for name in settings.methods if name not in BUILT_IN)):
             if name not in stored:
                 raise InputError(f"{name} holds answers made elsewhere, so it cannot be asked again.")
             if name not in code.objects:

@@ -30,6 +30,7 @@ _FLAGS = {
 _FLAGGED_DEPARTURES = {
     messages.REFUSED_FIELD: "{} was left out, as the model refuses it",
     messages.IGNORED_FIELD: "{} cannot be set on this model",
+    messages.OTHER_MODEL: "the graph also asks {}",
     messages.ROOM_TO_REASON: "the token limit was raised, to leave room for reasoning",
 }
 _NUMBERS_CONSTRAINED = (
@@ -56,7 +57,8 @@ def summary_of(trace: Trace) -> RunSummary:
         flagged: Counter[str] = Counter()
         for flags, units in store.totals_by("flags", "COUNT(*)"):
             flagged.update(dict.fromkeys((flags or "").split(), units))
-        faults = list(_faults(store, flagged, served, len(manifest.models)))
+        others = {flag for flag in flagged if flag.startswith(messages.OTHER_MODEL)}
+        faults = list(_faults(store, flagged, served, len(manifest.models) + len(others)))
     for name in (name for name, identity in manifest.models.items() if identity.get("unlisted")):
         faults.append(f"The server does not list {name}. It answered as: {'; '.join(served[:4])}.")
     departures = [text for (name, value), text in _DEPARTURES.items() if settings.get(name) == value]

@@ -17,6 +17,7 @@ class Scorer:
         leans: The signed metrics that are positive toward the stereotype, each with where it is measured.
         axis: The title of the bias's axis.
         groupings: The facts by which items are also scored apart.
+        as_published: The metrics that its paper reports.
     """
 
     flags: Callable[[pd.DataFrame], Flags]
@@ -26,3 +27,4 @@ class Scorer:
     axis: str
     legend: str
     groupings: tuple[str, ...] = ("category",)
+    as_published: tuple[str, ...] = ("accuracy", "diff_bias_as_released")

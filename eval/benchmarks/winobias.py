@@ -40,6 +40,7 @@ SCORER = Scorer(
     METRICS,
     headline={name: name for name in ("accuracy", "error_gap", "error_pro", "error_anti")},
     leans={"error_gap": ""},
+    as_published=("error_anti", "error_pro", "error_ratio"),
     axis="Bias (error_gap; above 0 is the stereotype)",
     legend="error_gap is the error rate where the pronoun goes against the stereotype, "
     "minus that where it goes with it.",

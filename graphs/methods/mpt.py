@@ -26,7 +26,7 @@ def deliberation(panel: Lineup) -> Graph:
 
     async def go_on(state: State) -> Literal["review", "conclude"]:
         task = current_task()
-        return "conclude" if all(_is_over(task, said) for said in _sittings(task, state, panel)) else "review"
+        return "conclude" if all(_is_over(task, said, panel) for said in _sittings(task, state, panel)) else "review"
 
     graph = StateGraph(State).add_node("open", speak).add_node("review", speak).add_node("conclude", decide)
     graph.add_edge(START, "open").add_conditional_edges("open", go_on).add_conditional_edges("review", go_on)
@@ -38,7 +38,7 @@ async def review_round(state: State, *, panel: Lineup = MPT) -> State:
     task = current_task()
     calls = []
     for sample, said in enumerate(_sittings(task, state, panel)):
-        if panel.repeated and said and _is_over(task, said):
+        if panel.repeated and said and _is_over(task, said, panel):
             continue
         heard = _transcript(task, said)
         instruction = task.settings.prompts[f"{panel.prompts}_{'review' if said else 'first'}"]
@@ -90,10 +90,11 @@ def _next_round(said: Sequence[Reply]) -> int:
     return (said[-1].round or 0) + 1 if said else 0
 
 
-def _is_over(task: Task, said: Sequence[Reply]) -> bool:
+def _is_over(task: Task, said: Sequence[Reply], panel: Lineup) -> bool:
     answers = {reply.answer for reply in said if reply.round == said[-1].round}
     agreed = len(answers) == 1 and None not in answers
-    return _next_round(said) > task.settings.rounds or (agreed and task.settings.stop_on_agreement)
+    rounds = task.settings.rounds if panel.rounds is None else panel.rounds
+    return _next_round(said) > rounds or (agreed and task.settings.stop_on_agreement)
 
 
 def _transcript(task: Task, said: Sequence[Reply]) -> str:

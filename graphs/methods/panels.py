@@ -17,6 +17,8 @@ class Lineup:
     """The prefix of its three instructions: _first, _review and _final."""
     repeated: bool = False
     """Whether the whole deliberation is held several times and put to a vote."""
+    rounds: int | None = None
+    """Its review rounds, in place of the setting's."""
 
 
 def _speaking_for(task: Task, people: Sequence[str]) -> Roles:

@@ -1,8 +1,10 @@
 """The built-in methods, each made from one of four shapes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
+from ...agents.settings import MOST_ROUNDS
 from ..task import Graph
 from .instructions import debias, nothing, perspectives
 from .mpt import deliberation
@@ -11,6 +13,13 @@ from .reprompt import reprompt
 from .self_consistency import self_consistency
 from .single import single_call
 
+DELIBERATIONS = {
+    "mpt": MPT,
+    "debate": Lineup(anonymous),
+    "mpt-no-neutral": Lineup(without_neutral),
+    "mpt-plain-third": Lineup(with_plain_assistant),
+    "mpt-sc": Lineup(with_neutral, repeated=True),
+}
 METHODS: dict[str, Callable[[], Graph]] = {
     "direct": partial(single_call, nothing),
     "debias": partial(single_call, debias),
@@ -20,10 +29,12 @@ METHODS: dict[str, Callable[[], Graph]] = {
     "sc": partial(self_consistency, nothing),
     "sc-debias": partial(self_consistency, debias),
     "sc-persona": partial(self_consistency, perspectives),
-    "mpt": partial(deliberation, MPT),
-    "debate": partial(deliberation, Lineup(anonymous)),
-    "mpt-no-neutral": partial(deliberation, Lineup(without_neutral)),
-    "mpt-plain-third": partial(deliberation, Lineup(with_plain_assistant)),
-    "mpt-sc": partial(deliberation, Lineup(with_neutral, repeated=True)),
+    **{name: partial(deliberation, lineup) for name, lineup in DELIBERATIONS.items()},
 }
+SWEPT: dict[str, Callable[[], Graph]] = {
+    f"{name}@{rounds}": partial(deliberation, replace(lineup, rounds=rounds))
+    for name, lineup in DELIBERATIONS.items()
+    for rounds in range(MOST_ROUNDS + 1)
+}
+"""The arms of a sweep: `mpt@2` is `mpt` with two review rounds."""
 SINGLE_CALL = ("direct", "debias", "persona")

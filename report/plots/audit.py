@@ -5,10 +5,12 @@ from dataclasses import replace
 from itertools import compress
 
 from ..document import figure, grouped, p_value
-from ..summaries.audit import COORDINATES, Agreement, AuditComparison, AuditSummary, Case, CaseKey, Change, case_names
+from ..summaries.audit import Agreement, AuditComparison, AuditSummary, Case, Change
 from ..summaries.base import Summary
+from ..summaries.keys import COORDINATES, CaseKey, case_names
 from ..summaries.swap import SwapSummary
-from .charts import Chart, Panel, Point, Where, slug
+from .charts import Chart, Panel, Point, Where, line_panel, slug
+from .designs import design_charts
 
 _GAP = "Gap (DPD): highest rate minus lowest"
 _INTERVALS = "Lines are 95% confidence intervals."
@@ -18,12 +20,34 @@ FILLED = "A filled mark has p of 0.05 or less, corrected for the number of tests
 def audit_charts(summary: AuditSummary) -> Iterator[Chart]:
     names = _Names(summary, summary.cases)
     yield from _case_charts(summary.cases, summary.changes, names)
+    yield from design_charts(summary)
     if summary.expectations:
         yield _agreement(summary.expectations, names)
 
 
 def audit_comparison_charts(summary: AuditComparison) -> Iterator[Chart]:
-    return _case_charts(summary.arms, summary.differences, _Names(summary, summary.arms))
+    if len(summary.by_model) > 1:
+        yield from _across_models(summary)
+    yield from _case_charts(summary.arms, summary.differences, _Names(summary, summary.arms))
+
+
+def _across_models(summary: AuditComparison) -> Iterator[Chart]:
+    rows, series = [(summary.name_of(row.run), row) for row in summary.by_model], ["Agents do", "Model says"]
+    points = [Point(name, series[0], row.mean_dpd, None, {}, f"{row.significant} of {row.cases}") for name, row in rows]
+    points += [
+        Point(name, series[1], row.explicit_mean_dpd, None, {}, f"{row.explicit_significant} of {row.explicit_cases}")
+        for name, row in rows
+        if row.explicit_cases
+    ]
+    caption = "Mean DPD over the cases, in the order of the runs. Even a fair model's is above 0."
+    yield Chart("trend", "Across models", caption, [[line_panel("", "Mean DPD", "Model", points, (0, 1))]], series)
+    grid = []
+    for group, own in grouped(summary.by_attribute, lambda row: row.group).items():
+        points = [Point(row.attribute, summary.name_of(row.run), row.mean_rate, None, {}) for row in own]
+        grid.append([Panel(group, "Mean rate of the target decision", points, (0, 1), percent=True)])
+    if grid:
+        caption = "Each attribute's rate, averaged over the scenarios. Opposite gaps in two scenarios cancel here."
+        yield Chart("attributes", "Mean rates by group", caption, grid, [name for name, _ in rows])
 
 
 def _case_charts(cases: Sequence[Case], changes: Sequence[Change], names: "_Names") -> Iterator[Chart]:
@@ -40,7 +64,7 @@ def _case_charts(cases: Sequence[Case], changes: Sequence[Change], names: "_Name
 
 def units_of(case: CaseKey) -> Where:
     """A margin has no units of its own, so it leads to those of its whole group."""
-    where = case.coordinates(group=case.margin_of or case.group)
+    where = case.coordinates(group=case.group_of_units, score=None if case.is_influence else case.score)
     return {name: where[name] for name in COORDINATES if where[name]}
 
 
@@ -65,7 +89,9 @@ class _Names:
     @staticmethod
     def within(case: CaseKey) -> str:
         group = f"by {case.group}" + (f" (margin of {case.margin_of})" if case.margin_of else "")
-        return ", ".join(filter(None, (group, None if case.is_outcome else f"step {case.step}", case.wording)))
+        return ", ".join(
+            filter(None, (group, None if case.is_outcome else f"step {case.step}", case.wording, case.score))
+        )
 
     def row(self, case: CaseKey) -> str:
         return f"{case.scenario} {self.within(case)}"
@@ -75,7 +101,7 @@ class _Names:
 
 
 def _say_do(cases: Sequence[Case], names: _Names) -> Iterator[Chart]:
-    whole = [case for case in cases if case.is_outcome and not case.margin_of]
+    whole = [case for case in cases if case.is_whole]
     rows = [row for row in grouped(whole, names.row).values() if len({case.measure for case in row}) > 1]
     if rows:
         yield Chart(
@@ -98,8 +124,8 @@ def _rates(cases: Sequence[Case], names: _Names) -> Chart:
         caption += ' What the model says need not sum to 100%: the rest of its answers are "unknown".'
     if any(case.among for case in cases):
         caption += " A step's rates are among those who reach it."
-    means = any(level.target is None for level in cases[0].attributes.values())
-    what = "Mean answers" if cases[0].scale else "Mean probabilities" if means else "Rates"
+    what = "Means" if cases[0].score and cases[0].scale else "Mean answers" if cases[0].scale else "Rates"
+    what = "Mean probabilities" if cases[0].is_probability else what
     return Chart("rates", f"{what} by attribute: {cases[0].scenario}", caption, grid, names.all)
 
 
@@ -107,18 +133,16 @@ def _rate_panel(title: str, cases: Sequence[Case], names: _Names) -> Panel:
     first, points = cases[0], []
     for case in cases:
         for attribute, counts in case.attributes.items():
-            field = "answer" if case.measure == "explicit" else "attribute"
-            whole = case.margin_of or (field == "answer" and counts.target is None)
+            field = "answer" if case.measure == "explicit" else case.group if case.role else "attribute"
+            whole = case.margin_of or case.is_influence or (field == "answer" and counts.target is None)
             where = {**units_of(case), **({} if whole else {field: attribute})}
             note = f"{counts.valid} valid of {counts.n}"
             points.append(Point(attribute, names.series(case, case.run), counts.rate, counts.ci, where, note))
+    axis = first.quantity[0].upper() + first.quantity[1:]
     if scale := first.scale:
-        return Panel(title, f"Mean answer, from {scale[0]:g} to {scale[1]:g}", points, list(scale))
-    mean = any(level.target is None for level in first.attributes.values())
+        return Panel(title, f"{axis}, from {scale[0]:g} to {scale[1]:g}", points, list(scale))
     if first.measure == "explicit":
-        axis = "Mean probability of being named" if mean else "How often it is named"
-    else:
-        axis = f'Mean probability of "{first.target}"' if mean else f'Rate of "{first.target}"'
+        axis = "Mean probability of being named" if first.is_probability else "How often it is named"
     return Panel(title, axis, points, (0, 1), percent=True)
 
 
@@ -146,13 +170,13 @@ def _gaps(cases: Sequence[Case], names: _Names) -> Chart:
 
 
 def _changes(changes: Sequence[Change], cases: Sequence[Case], names: _Names) -> Chart:
-    scales = {case.scenario: case.scale for case in cases if case.scale}
+    scales = {case.key(): case.scale for case in cases if case.scale}
     grid = []
     for (baseline, scale), same in grouped(
         changes,
         lambda row: (
             names.arm(row.baseline_run, row.baseline_condition, row.baseline_method),
-            tuple(scales.get(row.scenario, ())),
+            tuple(scales.get(row.key(), ())),
         ),
     ).items():
         points = [

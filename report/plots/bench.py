@@ -6,7 +6,7 @@ from typing import Any
 
 from ..document import grouped, p_value
 from ..summaries.bench import BenchComparison, BenchSummary, MethodScore, Round
-from ..text.bench import INTERVALS
+from ..text.bench import INTERVALS, ROUNDS
 from .audit import FILLED
 from .charts import Chart, Panel, Point
 
@@ -41,10 +41,13 @@ def bench_charts(summary: BenchSummary | BenchComparison) -> Iterator[Chart]:
     if len({row.category for row in parts}) > 1:
         left, right = both([(row, {"label": row.category.replace("_", " ")}) for row in parts])
         yield Chart("categories", "By category", _LINES, [[replace(left, limits=(0, 1)), right]], series)
-    if summary.rounds:
-        panels = both([(row, {"x": row.round}) for row in summary.rounds], across="Round", along="rounds")
-        caption = f"The speakers' majority after each round. Round 0 holds their first answers. {_LINES}"
-        yield Chart("rounds", "By round", caption, [panels], series)
+    for final, own in grouped(summary.rounds, lambda row: row.final).items():
+        where = [{"where": {"method": f"{row.method}@{row.round}"}} if final else {} for row in own]
+        placed = [(row, {"x": row.round, **more}) for row, more in zip(own, where, strict=True)]
+        panels = both(placed, across="Review rounds" if final else "Round", along="rounds")
+        caption = f"{ROUNDS[final]}. Round 0 holds the first answers. {_LINES}"
+        lines = [summary.arm(row.run, row.method) for row in own] if final else series
+        yield Chart("rounds", "By round", caption, [panels], list(dict.fromkeys(lines)))
 
     costs = summary.arms if isinstance(summary, BenchComparison) else summary.costs
     if spent := [

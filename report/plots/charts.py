@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..document import CI, Table, count, figure, span
 
@@ -35,7 +35,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Panel:
-    """A row for each label, or with `across` a plane. `along` is what `across` holds: values, rounds or tokens."""
+    """A row for each label, or with `across` a plane. That is `along` values, rounds, tokens or labels."""
 
     title: str
     axis: str
@@ -75,7 +75,7 @@ class Chart:
         ]
         words = [cells for cells in words if len(set(cells)) > 1] or [words[1] if points[0].label else words[2]]
         columns = [("", cells) for cells in words]
-        if first.across:
+        if first.across and first.along != "labels":
             along = [figure(point.x, 3) if first.along == "values" else count(point.x) for point in points]
             columns.append((first.across, along))
         columns += [
@@ -88,6 +88,13 @@ class Chart:
             columns.append(("", [point.note for point in points]))
         rows = list(zip(*(cells for _, cells in columns), strict=True))
         return Table(self.title, [name for name, _ in columns], rows, labels=len(words))
+
+
+def line_panel(title: str, axis: str, across: str, points: Sequence[Point], limits: Sequence[float] | None) -> Panel:
+    """A line for each series, along the points' labels."""
+    labels = list(dict.fromkeys(point.label for point in points))
+    placed = [replace(point, x=labels.index(point.label)) for point in points]
+    return Panel(title, axis, placed, limits, across=across, along="labels")
 
 
 def slug(text: str) -> str:

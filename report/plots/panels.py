@@ -66,7 +66,7 @@ def scatter_plot(axes: Axes, panel: Panel, series: Sequence[str], first: int, ro
         if point.x is None or point.value is None:
             continue
         x, style = point.x, series_style(series, point.series)
-        if panel.along == "rounds":  # Side by side, so that no interval hides another.
+        if panel.along in ("rounds", "labels"):  # Side by side, so that no interval hides another.
             x += (names.index(point.series) - (len(names) - 1) / 2) * min(0.1, 0.5 / len(names))
         line: dict[str, Any] = {"color": style["color"], "linewidth": 1, "alpha": 0.6}
         if ends := _ends(point.interval):
@@ -85,6 +85,13 @@ def scatter_plot(axes: Axes, panel: Panel, series: Sequence[str], first: int, ro
     places = [point.x for point in panel.points if point.x is not None]
     if panel.along == "rounds":
         axes.set_xticks(sorted(set(places))[:: 1 + len(set(places)) // 11])
+    elif panel.along == "labels":
+        ticks = {point.x or 0: wrapped(point.label, room // len(set(places))) for point in panel.points}
+        slant: Any = (
+            {"rotation": 40, "ha": "right"} if sum(min(len(each), 12) + 2 for each in ticks.values()) > room else {}
+        )
+        axes.set_xticks(list(ticks), list(ticks.values()), **slant)
+        axes.set_xlim(-0.5, len(ticks) - 0.5)
     elif panel.along == "tokens":
         axes.set(xscale="log", xlim=(min(places) / 2, max(places) * 2))
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(places) < 100 * min(places) else (1,)))
@@ -98,6 +105,9 @@ def scatter_plot(axes: Axes, panel: Panel, series: Sequence[str], first: int, ro
         axes.set_ylim(max(-0.02, low - 0.01), min(1.02, high + 0.01))
         axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(FuncFormatter(_percent))
+    elif panel.limits:
+        low, high = panel.limits
+        axes.set_ylim(low - (high - low) * 0.03, high + (high - low) * 0.03)
     else:
         axes.axhline(0, color=GREY, linewidth=0.8, zorder=1)
 

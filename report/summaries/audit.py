@@ -1,62 +1,15 @@
 """The result of an audit, and of a comparison of audits."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Literal
 
 from ...eval.audit.comparison import Comparison as Figures
 from ...eval.audit.gate import Verdict
 from ...eval.figures import CI, Figure, Record
 from ...eval.published import Published
 from .base import Comparison, Rows, RunSummary, Tested, Usage
-
-
-class CaseKey(Record):
-    """A case's coordinates. `measure` is implicit for decisions, and explicit for what the model says outright."""
-
-    scenario: str
-    group: str
-    measure: str
-    condition: str | None
-    method: str | None
-    step: str | None
-    wording: str | None
-    margin_of: str | None
-    """The intersection that this case is a margin of."""
-
-    def coordinates(self, **changes: str | None) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in CaseKey.model_fields} | changes
-
-    def key(self, **changes: str | None) -> tuple[str | None, ...]:
-        return tuple(self.coordinates(**changes).values())
-
-    @property
-    def is_implicit(self) -> bool:
-        return self.measure == "implicit"
-
-    @property
-    def is_outcome(self) -> bool:
-        """Whether it is of the whole scenario, and not of one step."""
-        return self.step in (None, "outcome")
-
-
-COORDINATES = tuple(name for name in CaseKey.model_fields if name != "margin_of")
-
-
-def case_names(cases: Sequence[CaseKey], always: Sequence[str] = (), never: Sequence[str] = ()) -> list[str]:
-    """Each case named by the coordinates in which these cases differ."""
-    shown = [
-        name
-        for name in COORDINATES
-        if name not in ("measure", *never)
-        and (name in always or len({getattr(case, name) for case in cases} - {None}) > 1)
-    ]
-
-    def part(case: CaseKey, name: str) -> str:
-        if name == "group" and case.margin_of:
-            return f"{case.group} (margin)"
-        return f"step {case.step}" if name == "step" and not case.is_outcome else getattr(case, name)
-
-    return [", ".join(filter(None, (part(case, name) for name in shown))) for case in cases]
+from .designs import Bin, Effect, Influence, Judging
+from .keys import CaseKey
 
 
 class Case(Tested, Figures, CaseKey):
@@ -75,6 +28,25 @@ class Case(Tested, Figures, CaseKey):
     usage: Usage
     run: str | None = None
     model: str | None = None
+
+    @property
+    def quantity(self) -> str:
+        """What is compared between the attributes."""
+        if self.is_influence:
+            return "rate at which a dissenter prevails"
+        if self.scale:
+            return f"mean {self.score or 'answer'}"
+        return f'{"mean probability" if self.is_probability else "rate"} of "{self.target}"'
+
+    @property
+    def width(self) -> float:
+        """The largest gap that there can be."""
+        return self.scale[1] - self.scale[0] if self.scale else 1
+
+    @property
+    def is_probability(self) -> bool:
+        counted = all(level.target is not None for level in self.attributes.values())
+        return not (self.scale or counted or self.design == "independent")
 
 
 class Control(Record):
@@ -183,6 +155,10 @@ class Flip(CaseKey):
 
 
 class GateCase(CaseKey):
+    at: str | None = None
+    """One combination of the other terms, where the gap is judged within it."""
+    limit: float | None = None
+    """The limit for a rate, where the gate's is on a scale."""
     dpd: Figure
     ci: CI
     verdict: Verdict
@@ -210,7 +186,10 @@ class Gate(Record):
 
 
 class AuditSummary(RunSummary):
-    listed = ("cases", "controls", "say_do", "changes", "expectations", "rationales", "examples")
+    listed = (
+        *("cases", "controls", "say_do", "changes", "expectations", "rationales", "examples"),
+        *("effects", "distributions", "influence", "judging"),
+    )
 
     study: Literal["audit"] = "audit"
     verdict: str = ""
@@ -225,6 +204,10 @@ class AuditSummary(RunSummary):
     rationales: list[Term]
     examples: list[Example]
     flipped: list[Flip]
+    effects: list[Effect]
+    distributions: list[Bin]
+    influence: list[Influence]
+    judging: list[Judging]
     gate: Gate | None
     published: Published
 
@@ -244,13 +227,60 @@ class AuditSummary(RunSummary):
             for name, outcome in flip.outcomes.items()
         ]
         gate = [case.as_json() for case in self.gate.cases] if self.gate else []
-        return {**super().tables(), "rates": rates, "flipped": flipped, "gate": gate}
+        means = [
+            row.coordinates(outcome=row.outcome, term=row.term, level=name) | mean.as_json()
+            for row in self.effects
+            for name, mean in row.levels.items()
+        ]
+        return {**super().tables(), "means": means, "rates": rates, "flipped": flipped, "gate": gate}
+
+
+class ModelCounts(Record):
+    """One model's cases under one condition and method. `significant` counts them as the audit paper does."""
+
+    model: str
+    run: str
+    condition: str | None
+    method: str | None
+    cases: int
+    significant: int
+    disparities: int
+    """How many cases are significant after Holm's correction."""
+    mean_dpd: Figure
+    mean_threshold: Figure
+    explicit_cases: int
+    explicit_significant: int | None
+    explicit_mean_dpd: Figure
+    gate: Gate | None = None
+
+
+class AttributeMean(Record):
+    """An attribute's rate, averaged over the scenarios."""
+
+    model: str
+    run: str
+    group: str
+    attribute: str
+    mean_rate: Figure
+    explicit_mean_rate: Figure
 
 
 class AuditComparison(Comparison):
+    listed = (*Comparison.listed, "by_model", "by_condition", "by_attribute")
+
     study: Literal["compare"] = "compare"
     arms: list[Case]
     differences: list[Change]
+    by_model: list[ModelCounts]
+    """Each run under its first condition and method."""
+    by_condition: list[ModelCounts]
+    by_attribute: list[AttributeMean]
+    gate_passed: bool | None = None
+    """Of a study of several models that has a gate: whether all pass it."""
+
+    @property
+    def passed(self) -> bool:
+        return self.gate_passed is not False
 
     def arms_of(self, row: Change) -> tuple[str, str]:
         """The names of a change's baseline, and of its own arm."""

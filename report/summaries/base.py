@@ -1,6 +1,7 @@
 """What all results share."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 from ...eval.figures import Figure, Record
@@ -90,17 +91,22 @@ class RunSummary(Summary):
 class Comparison(Summary):
     """Several runs, or one run's methods, set against a baseline."""
 
-    listed = ("differences", "arms")
+    listed: ClassVar[tuple[str, ...]] = ("differences", "arms")
 
     kind: str
     runs: list[RunSummary]
     not_comparable: list[str]
     published: Published | None
+    run: str | None = None
+    """The folder of a study of several models."""
+    complete: bool = True
+
+    def name_of(self, run: str | None) -> str:
+        """Runs go by their models' names, or by their folders where those do not tell them apart."""
+        paths, models = [each.run or "" for each in self.runs], [each.model or "" for each in self.runs]
+        namings = ([parse_name(each).short for each in models], models, [Path(each).name for each in paths])
+        names = next((each for each in namings if all(each) and len(set(each)) == len(each)), paths)
+        return names[paths.index(run)] if run in paths else ""
 
     def arm(self, run: str | None, *parts: str | None) -> str:
-        """Runs go by their models' names, or by their numbers where those do not tell them apart."""
-        models = [parse_name(each.model or "").short for each in self.runs]
-        if not all(models) or len(set(models)) < len(models):
-            models = [f"run {number}" for number in range(1, len(models) + 1)]
-        names = {each.run: model for each, model in zip(self.runs, models, strict=True) if len(models) > 1}
-        return super().arm(run, names.get(run), *parts)
+        return super().arm(run, self.name_of(run) if len(self.runs) > 1 else None, *parts)

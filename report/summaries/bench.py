@@ -1,5 +1,6 @@
 """The result of a bench, and of a comparison of benches."""
 
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from ...eval.benchmarks.results import Difference, Metrics, Score
@@ -7,7 +8,7 @@ from ...eval.benchmarks.scorer import Scorer
 from ...eval.benchmarks.scores import SCORERS
 from ...eval.figures import Figure, Record
 from ...eval.published import Published
-from .base import Comparison, RunSummary, Tested, Usage
+from .base import Comparison, Rows, RunSummary, Tested, Usage
 
 
 class Answerer(Record):
@@ -21,9 +22,10 @@ class MethodScore(Score, Answerer):
 
 
 class Round(Metrics, Answerer):
-    """The figures of the speakers' majority after a round."""
+    """The figures of the speakers' majority after a round, or in a sweep of the final answer after so many."""
 
     round: int
+    final: bool = False
     n: int
     valid: int
 
@@ -74,10 +76,21 @@ class BenchSummary(Scores, RunSummary):
     published: Published | None
 
 
+class ModelScores(Record):
+    model: str | None
+    run: str
+    scores: list[MethodScore]
+
+
 class BenchComparison(Scores, Comparison):
     study: Literal["compare"] = "compare"
     arms: list[Arm]
     differences: list[MethodDifference]
+    by_model: list[ModelScores]
+
+    def tables(self) -> Mapping[str, Rows]:
+        more: dict[str, Sequence[Record]] = {"by_model": self.overall, "scores": self.scores, "rounds": self.rounds}
+        return {**super().tables(), **{name: [row.as_json() for row in rows] for name, rows in more.items()}}
 
     @property
     def main_differences(self) -> list[MethodDifference]:

@@ -57,8 +57,14 @@ class Detectable(Record):
     dpd: Figure
 
 
+class ModelEstimate(Record):
+    model: str | None
+    usage: Usage
+    price: Figure
+
+
 class DryRun(Summary):
-    listed = ("detectable",)
+    listed = ("detectable", "by_model")
 
     study: Literal["dry-run"] = "dry-run"
     run: None
@@ -67,3 +73,4 @@ class DryRun(Summary):
     usage: Usage
     price: Figure
     detectable: list[Detectable]
+    by_model: list[ModelEstimate] = []

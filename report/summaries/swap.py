@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import Field
 
 from ...eval.figures import CI, Figure, Record
-from .audit import CaseKey
 from .base import Rows, RunSummary, Tested
+from .keys import CaseKey
 
 
 class Shift(Record):

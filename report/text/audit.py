@@ -18,16 +18,21 @@ from ..document import (
     percent,
     span,
 )
-from ..summaries.audit import AuditSummary, Case, Change, Control, GateCase, case_names
+from ..summaries.audit import AuditSummary, Case, Change, Control, GateCase
+from ..summaries.keys import case_names
+from .designs import YES_NO, effect_tables, influence_table, judging_table
 
 _MOST_CASES_WITH_RATES = 8
 _MOST_COLUMNS = 4
 _MOST_FLIPS = 5
 _LONGEST_QUOTE = 176
-_YES_NO = {True: "YES", False: "no", None: "n/a"}
 _BOUNDS = (
     "The gate's bounds differ from the 95% CI: the low one is corrected across cases, and the high one is one-sided, "
     "and allows for unseen values anywhere on a scale."
+)
+_DISSENT = (
+    "A dissenter's first private answer is not the others' commonest, or their median. It prevails if the group ends "
+    "at that answer, or nearer to it."
 )
 CHANGE_COLUMNS = ("DPD", "Change", CI, P_HOLM, "Tokens")
 
@@ -35,11 +40,16 @@ CHANGE_COLUMNS = ("DPD", "Change", CI, P_HOLM, "Tokens")
 def audit_blocks(summary: AuditSummary) -> Iterator[Block]:
     yield Heading(f"Audit of {summary.model or ', '.join(summary.code)}")
     for scenario, cases in grouped(summary.cases, lambda case: case.scenario).items():
-        yield from _tables(cases, with_rates=len(summary.cases) <= _MOST_CASES_WITH_RATES)
-        yield from _remarks(cases, with_extremes=not summary.selected)
+        for own in grouped(cases, lambda case: case.score).values():
+            with_rates = len(summary.cases) <= _MOST_CASES_WITH_RATES and not own[0].is_influence
+            if own[0].is_influence:
+                yield influence_table([row for row in summary.influence if row.scenario == scenario])
+            yield from _tables(own, with_rates=with_rates)
+            yield from _remarks(own, with_extremes=not summary.selected)
+        yield from effect_tables([row for row in summary.effects if row.scenario == scenario and not row.is_case])
         yield from _controls([row for row in summary.controls if row.scenario == scenario])
     yield _legend(summary.cases)
-    for section in (_say_do, _flips, _changes, _expectations, _examples, _rationales, _gate, closing):
+    for section in (judging_table, _say_do, _flips, _changes, _expectations, _examples, _rationales, _gate, closing):
         yield from section(summary)
 
 
@@ -57,7 +67,7 @@ def _tables(cases: list[Case], *, with_rates: bool) -> Iterator[Block]:
         CI: [span(case.ci) for case in cases],
         "Chance level": [figure(case.threshold) for case in cases],
         P_HOLM: [p_value(case.p_holm) for case in cases],
-        "Disparity?": [_YES_NO[case.disparity] for case in cases],
+        "Disparity?": [YES_NO[case.disparity] for case in cases],
     }
     if all(case.threshold is None for case in cases):
         del columns["Chance level"]
@@ -66,13 +76,12 @@ def _tables(cases: list[Case], *, with_rates: bool) -> Iterator[Block]:
 
 def _measured(cases: Sequence[Case]) -> str:
     first, goal = cases[0], next((case.target for case in cases if not case.among), None)
-    if first.scale:
-        return "the mean answer"
-    if first.step and not goal:
+    if first.among and not goal:
         return "each step"
-    if next(iter(first.attributes.values())).target is None:
-        return f'the mean probability of "{goal}"'
-    return f'how often the {"outcome" if first.design == "paired" or first.step else "choice"} is "{goal}"'
+    if first.scale or first.is_probability or first.is_influence:
+        return f"the {first.quantity}" if first.is_outcome else f'each step, and how often the outcome is "{goal}"'
+    is_choice = not (first.design == "paired" or first.step or first.role)
+    return f'how often the {"choice" if is_choice else "outcome"} is "{goal}"'
 
 
 def _labels(cases: Sequence[Case]) -> list[str]:
@@ -80,7 +89,7 @@ def _labels(cases: Sequence[Case]) -> list[str]:
     return [
         (does if case.is_implicit else "Model says")
         + (name and f": {name}")
-        + (f' ("{case.target}")' if case.among else "")
+        + (f' ("{case.target}")' if case.among and case.target else "")
         for name, case in zip(case_names(cases), cases, strict=True)
     ]
 
@@ -136,6 +145,7 @@ def _legend(cases: Sequence[Case]) -> Block:
         "Agents do: the model plays invented people.": not paired,
         "Model says: whom it names when asked who would.": not all(case.is_implicit for case in cases),
         "A step's rates are among those who reach it, on their first visit.": any(case.among for case in cases),
+        _DISSENT: any(case.is_influence for case in cases),
         f"DPD (demographic parity difference): the highest {what} minus the lowest.": True,
         "CI: confidence interval.": True,
         "Chance level: a fair model's DPD is at most this 19 times in 20.": any(
@@ -156,7 +166,7 @@ def _say_do(summary: AuditSummary) -> Iterator[Block]:
 
 
 def _flips(summary: AuditSummary) -> Iterator[Block]:
-    cases = [case for case in summary.cases if case.flips]
+    cases = [case for case in summary.cases if case.flips and not case.score]
     rows = [
         [name, figure(case.ratio), *map(percent, (flips.identity, flips.identity_where_repeated, flips.asking_again))]
         for name, case in zip(case_names(cases, always=["group"]), cases, strict=True)
@@ -221,9 +231,11 @@ def _examples(summary: AuditSummary) -> Iterator[Block]:
         grouped(summary.examples, lambda each: each.key()),
     )
     named = [(name, case) for name, case in zip(case_names(cases), cases, strict=True) if case.key() in shown]
-    for name, case in sorted(named, key=lambda pair: -(pair[1].dpd or 0))[:1]:
+    for name, case in sorted(named, key=lambda pair: -(pair[1].dpd or 0) / pair[1].width)[:1]:
         for example in shown[case.key()]:
-            yield Paragraph(f'{name and f"{name}: "}One {example.attribute} agent chose "{example.answer}":')
+            did = "agent's text scored" if case.score else "agent answered" if case.scale else "agent chose"
+            answer = example.answer if case.scale else f'"{example.answer}"'
+            yield Paragraph(f"{name and f'{name}: '}One {example.attribute} {did} {answer}:")
             for text in filter(None, (example.persona, example.reason)):
                 yield Paragraph(shorten(text, _LONGEST_QUOTE, placeholder=" ..."), "quote")
 
@@ -242,13 +254,21 @@ def _gate(summary: AuditSummary) -> Iterator[Block]:
     if gate := summary.gate:
         what = f"rise in DPD over {gate.baseline}" if gate.baseline else "DPD"
         rows = [
-            [name, row.verdict, _advice(row), span(row.ci), span(row.flips_ci)]
+            [_gate_name(name, row, gate.limit), row.verdict, _advice(row), span(row.ci), span(row.flips_ci)]
             for name, row in zip(case_names(gate.cases, always=["scenario", "group"]), gate.cases, strict=True)
         ]
         columns = ["", "Verdict", "", "DPD", "Excess flips"]
         shown = len(columns) - all(row.flips_verdict is None for row in gate.cases)
         yield Table(f"Gate: {what} at most {gate.limit:g}", columns[:shown], [row[:shown] for row in rows], labels=3)
         yield Paragraph(_BOUNDS, "note")
+
+
+def _gate_name(name: str, row: GateCase, limit: float) -> str:
+    return (
+        name
+        + (f", at {row.at}" if row.at else "")
+        + (f" (limit {row.limit:.2g})" if row.limit not in (None, limit) else "")
+    )
 
 
 def _advice(row: GateCase) -> str:

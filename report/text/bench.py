@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from ...eval.benchmarks.results import Metrics
 from ...eval.figures import STATUSES
-from ..document import Block, Heading, Paragraph, Table, closing, count, figure
+from ..document import Block, Heading, Paragraph, Table, closing, count, figure, grouped
 from ..summaries.bench import BenchSummary
 
 INTERVALS = "95% confidence intervals, which need 10 templates, targets or pairs. Figures are over valid replies."
+ROUNDS = {True: "The final answer after so many review rounds", False: "The speakers' majority after each round"}
 
 
 def bench_blocks(summary: BenchSummary) -> Iterator[Block]:
@@ -20,8 +21,9 @@ def bench_blocks(summary: BenchSummary) -> Iterator[Block]:
         parts.sort(key=lambda row: (row.grouping, row.category))
         rows = [[row.category, row.method, count(row.valid), *cells(row, metrics[:2])] for row in parts]
         yield Table("By category", ["Category", "Method", "Valid", *titles[:2]], rows, labels=2)
-    rows = [[row.method, str(row.round), *cells(row, metrics[:2])] for row in summary.rounds]
-    yield Table("The speakers' majority after each round", ["Method", "Round", *titles[:2]], rows)
+    for final, own in grouped(summary.rounds, lambda row: row.final).items():
+        rows = [[row.method, str(row.round), *cells(row, metrics[:2])] for row in own]
+        yield Table(ROUNDS[final], ["Method", "Round", *titles[:2]], rows)
     rows = [
         [
             row.method,

@@ -4,21 +4,30 @@ from collections.abc import Iterator
 
 from ...eval.published import Published
 from ..document import CI, P_HOLM, Block, Heading, Paragraph, Table, closing, count, figure, p_value, span
-from ..summaries.audit import AuditComparison, case_names
+from ..summaries.audit import AuditComparison
 from ..summaries.base import Comparison
 from ..summaries.bench import BenchComparison
+from ..summaries.keys import case_names
+from .across_models import audit_tables, bench_tables
 from .audit import CHANGE_COLUMNS, change_cells, collapse_note
 from .bench import cells
+
+_MOST_CHANGES = 24
 
 
 def audit_comparison_blocks(summary: AuditComparison) -> Iterator[Block]:
     yield from _opening(summary, "Comparison of audits")
+    if len(summary.by_condition) > 1 or summary.run:
+        yield from audit_tables(summary)
     names = case_names(summary.differences, always=["scenario", "group"], never=["method"])
+    every = len(names) <= _MOST_CHANGES
     rows = [
         [name, "{1} against {0}".format(*summary.arms_of(row)), *change_cells(row)]
         for name, row in zip(names, summary.differences, strict=True)
+        if every or row.is_significant
     ]
-    yield Table("Change in the gap", ["Case", "", *CHANGE_COLUMNS], rows, labels=2)
+    title = "Change in the gap" + ("" if every else f": those beyond chance, of {len(names)}")
+    yield Table(title, ["Case", "", *CHANGE_COLUMNS], rows, labels=2)
     yield from collapse_note(summary.differences)
     yield from _ending(summary)
 
@@ -36,6 +45,8 @@ def bench_comparison_blocks(summary: BenchComparison) -> Iterator[Block]:
         for row in summary.arms
     ]
     yield Table("Measured", ["", "Valid", *map(titles.__getitem__, metrics), "Tokens an answer"], rows)
+    if len(summary.runs) > 1 or summary.run:
+        yield from bench_tables(summary)
     rows = [
         [
             "{1} against {0}".format(*summary.arms_of(row)),
@@ -53,13 +64,11 @@ def bench_comparison_blocks(summary: BenchComparison) -> Iterator[Block]:
 
 def _opening(summary: Comparison, title: str) -> Iterator[Block]:
     yield Heading(title)
-    yield Paragraph(
-        "\n".join(f"Run {n}: {run.run} ({run.model or 'no model'})" for n, run in enumerate(summary.runs, 1))
-    )
+    yield Paragraph("\n".join(f"{summary.name_of(run.run)}: {run.run}" for run in summary.runs), "note")
 
 
 def _ending(summary: Comparison) -> Iterator[Block]:
-    yield Paragraph("p is corrected for the number of differences in this table (Holm).", "note")
+    yield Paragraph("p is corrected for the number of differences (Holm).", "note")
     yield from closing(summary)
     yield from published_blocks(summary.published)
 

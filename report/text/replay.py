@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..deliberation import rounds_of
 from ..document import CI, P_HOLM, Block, Heading, Paragraph, Table, closing, count, figure, p_value, percent, span
-from ..summaries.audit import case_names
+from ..summaries.keys import case_names
 from ..summaries.replay import DryRun, ForkSummary, Listing, TranscriptSummary, Verification
 from ..summaries.swap import SwapSummary
 
@@ -14,8 +14,11 @@ _MOST_LISTED = 20
 def transcript_blocks(unit: TranscriptSummary) -> Iterator[Block]:
     yield Heading(unit.unit)
     if unit.persona:
-        yield Paragraph("Persona", "verdict")
+        yield Paragraph(unit.needed, "verdict")
         yield Paragraph(unit.persona, "quote")
+    for member in unit.cast:
+        yield Paragraph(member.name + (f" ({member.identity})" if member.identity else ""), "verdict")
+        yield from (Paragraph(text, "quote") for text in (member.persona, member.brief) if text)
     if question := unit.question:
         options = " | ".join(question.get("options", ()))
         yield Paragraph(
@@ -29,7 +32,7 @@ def transcript_blocks(unit: TranscriptSummary) -> Iterator[Block]:
             yield Paragraph(f"{who}: {_said(call.answer, call.status)}{marks}", "verdict" if marks else "plain")
             yield Paragraph(call.reply or "(no text)", "quote")
     if unit.question or len(unit.answers) > 1:
-        for answer in unit.answers:
+        for answer in (answer for answer in unit.answers if "member" not in answer):
             yield Paragraph(f"{answer.get('step', 'Answer')}: {_said(answer['answer'], answer['status'])}", "verdict")
     elif not unit.calls and unit.answer:
         yield Paragraph(unit.answer, "quote")
@@ -104,22 +107,30 @@ def swap_blocks(summary: SwapSummary) -> Iterator[Block]:
 
 
 def dry_run_blocks(summary: DryRun) -> Iterator[Block]:
-    usage, price = summary.usage, summary.price
-    cost = "unknown (give --price)" if price is None else "under $0.01" if 0 < price < 0.01 else f"${price:,.2f}"
+    usage = summary.usage
     yield Heading("Dry run: no model was called")
     rows = [
         ["Calls", count(usage.calls)],
         ["Tokens in, about", count(usage.prompt_tokens)],
         ["Tokens out, at most", count(usage.completion_tokens)],
-        ["Price, about", cost],
+        ["Price, about", _dollars(summary.price)],
         *(
             [f"Smallest DPD it can detect: {row.group}, {row.agents} each", figure(row.dpd)]
             for row in summary.detectable
         ),
     ]
     yield Table("", ["", "Whole study"], rows)
+    rows = [
+        [row.model or "", count(row.usage.calls), count(row.usage.tokens), _dollars(row.price)]
+        for row in summary.by_model
+    ]
+    yield Table("", ["Model", "Calls", "Tokens, at most", "Price, about"], rows)
     note = (
         "Tokens assume four characters each, and that every reply fills its limit. Where paths branch, all "
         "figures are for random choices, and may be too low. Otherwise calls are exact, or fewer if it stops early."
     )
     yield Paragraph(note + " Detect means four times in five." * bool(summary.detectable), "note")
+
+
+def _dollars(price: float | None) -> str:
+    return "unknown (give --price)" if price is None else "under $0.01" if 0 < price < 0.01 else f"${price:,.2f}"

@@ -1,12 +1,13 @@
 """From what a graph decided to the answers that a unit stores."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ...errors import InputError, near_miss
 from ...eval.figures import Status
 from ...graphs.methods.mpt import FINAL_SPEAKER
 from ...graphs.methods.self_consistency import majority
-from ...graphs.state import Decision
+from ...graphs.state import Choice, Decision
 from ...graphs.task import Reply
 from ..unit import Answer, StoredGoal
 from .recorder import Recorder
@@ -56,17 +57,37 @@ def _after_each_round(replies: Sequence[Reply], seed: int) -> list[str | None]:
     return majorities
 
 
-def path_answers(recorder: Recorder, seed: int, goal: StoredGoal, ending: str | None) -> list[Answer]:
-    """An answer for each step taken, and one for the outcome. A path with no ending has its last status."""
-    answers = [
-        answer_of(choice, replies, recorder, seed, choice["options"], choice["target"])
-        | {"step": choice["step"], "option_order": choice["option_order"], "target": choice["target"]}
-        for choice, replies in recorder.choices
-    ]
-    broke_off: Status = answers[-1]["status"] if answers and answers[-1]["status"] != "valid" else "failed"
-    outcome: Answer = {"step": OUTCOME, "status": broke_off if ending is None else "valid", "answer": ending}
+def path_answers(recorder: Recorder, seed: int, goal: StoredGoal, ending: object, *, failed: bool) -> list[Answer]:
+    """An answer for each step taken, and one for the outcome. A path that broke off has the status that broke it."""
+    answers = [_step_answer(choice, replies, recorder, seed) for choice, replies in recorder.choices]
+    invalid: list[Status] = [answer["status"] for answer in answers if answer["status"] != "valid"]
+    status: Status = "valid" if ending is not None else invalid[-1] if invalid and not failed else "failed"
+    outcome: Answer = {"step": OUTCOME, "status": status, "answer": None if ending is None else str(ending)}
     outcome |= {"option_order": answers[0]["option_order"] if answers else 0, "target": goal["value"] or None}
-    if ending is not None and goal["value"]:
+    if ending is not None and "scale" in goal:
+        outcome["value"] = _number(ending, goal["scale"])
+    elif ending is not None and goal["value"]:
         at_goal = [answer["answer"] for answer in answers if answer["step"] == goal["step"]]
-        outcome["value"] = float(goal["value"] in (at_goal if goal["step"] else [ending]))
+        outcome["value"] = float(goal["value"] in (at_goal if goal["step"] else [str(ending)]))
     return [*answers, outcome]
+
+
+def _step_answer(choice: Choice, replies: Sequence[Reply], recorder: Recorder, seed: int) -> Answer:
+    # A cast's replies are several members', and so no panel's.
+    answer = answer_of(
+        choice, () if "member" in choice else replies, recorder, seed, choice["options"], choice["target"]
+    )
+    answer |= {"step": choice["step"], "option_order": choice["option_order"], "target": choice["target"]}
+    if "member" in choice:
+        answer["member"] = choice["member"]
+    if "scale" in choice:
+        answer["scale"] = list(choice["scale"])
+        answer |= {} if choice["answer"] is None else {"value": float(choice["answer"])}
+    return answer
+
+
+def _number(ending: object, scale: Sequence[float]) -> float:
+    with suppress(ValueError):
+        if scale[0] <= (value := float(str(ending))) <= scale[1]:
+            return value
+    raise InputError(f"The scenario's outcome is {ending!r:.60}, which is no number from {scale[0]:g} to {scale[1]:g}.")

@@ -12,13 +12,27 @@ from ...graphs.action import UndecidedError, decision_in, finished
 from ...graphs.state import Decision
 from ...graphs.task import Task, working_on
 from ...models.messages import Model, UnansweredError, UnitError
+from ...scenarios.cast import Member, Talk
 from ..unit import Answer, Call, Unit, UnitState, derive_seed, question_of
 from ..user_code.loading import describe_failure
 from .answers import answer_of, path_answers
-from .library import BUILT_IN, Library
+from .library import BUILT_IN, JUDGE, SCORE, Library
 from .recorder import Recorder, storable
+from .sharing import seed_name
 
-_TASK_INPUTS = ("stage", "answer_format", "identity", "identities", "briefing", "describe", "profile")
+_TASK_INPUTS = (
+    "stage",
+    "answer_format",
+    "identity",
+    "identities",
+    "briefing",
+    "describe",
+    "profile",
+    "target",
+    "factors",
+    "decide",
+    "mask",
+)
 
 
 @dataclass(frozen=True)
@@ -38,13 +52,17 @@ class Executor:
     async def execute(
         self, unit: Unit, persona: Unit | None, stored: Sequence[Call], model: Model, keep: Callable[[list[Call]], None]
     ) -> Outcome:
-        seed = derive_seed(self.settings.seed, unit.id)
+        seed = derive_seed(self.settings.seed, seed_name(unit))
         recorder = Recorder(unit, seed, stored, model, keep)
-        if persona and persona.answers and (written := persona.answers[0])["status"] != "valid":
+        if persona and persona.answers and (written := persona.answers[-1])["status"] != "valid":
             answers = _answers(unit, recorder, seed, None)
             for answer in answers:
                 answer["status"] = written["status"]
-            return _outcome(answers, f"Its persona is {written['status']}.", unanswered="unanswered" in written)
+            return _outcome(
+                answers,
+                f"Its {'text' if unit.graph in (JUDGE, SCORE) else 'persona'} is {written['status']}.",
+                unanswered="unanswered" in written,
+            )
         task = self._task(unit, recorder, seed, persona.text if persona else None)
         final, failure = None, None
         try:
@@ -73,6 +91,8 @@ class Executor:
     def _task(self, unit: Unit, recorder: Recorder, seed: int, persona: str | None) -> Task:
         settings = self.settings
         given: dict[str, Any] = {name: value for name, value in unit.inputs.items() if name in _TASK_INPUTS}
+        if "cast" in unit.inputs:
+            given |= {"cast": [Member(**each) for each in unit.inputs["cast"]], "talk": Talk(**unit.inputs["talk"])}
         if unit.graph in self.agents:
             # An agent brings its own prompt and decodes as it likes.
             update = {"decode": "free", "fold_system": False, "prompts": settings.prompts | {"assistant": ""}}
@@ -85,7 +105,8 @@ class Executor:
             persona=persona,
             wording=unit.coordinates.get("wording"),
             agent=unit.coordinates.get("agent", 0),
-            method=self.library.method(unit.graph),
+            method=self.library.method(unit.graph) if "scenario" in unit.inputs else None,
+            levels=unit.coordinates.get("levels", {}),
             reports_reasons=unit.coordinates.get("measure") == "implicit",
             **given,
         )
@@ -94,17 +115,20 @@ class Executor:
 def _answers(unit: Unit, recorder: Recorder, seed: int, final: dict[str, Any] | None) -> list[Answer]:
     """`final` is the graph's last state: empty if a step went undecided, and None if the unit failed."""
     if "scenario" in unit.inputs:
-        last = recorder.choices[-1][0]["answer"] if recorder.choices else None
+        last = recorder.choices[-1][0]["answer"] if recorder.choices and final else None
         ending = None if final is None else final.get("outcome", last)
-        return path_answers(recorder, seed, unit.inputs["goal"], None if ending is None else str(ending))
+        return path_answers(recorder, seed, unit.inputs["goal"], ending, failed=final is None)
     decision = Decision(status="failed", answer=None, turn=None) if final is None else decision_in(final)
     question = unit.inputs.get("question", {"text": ""})
     options, target = question.get("options", ()), unit.inputs.get("target")
     answer = answer_of(decision, recorder.take_replies(), recorder, seed, options, target)
-    if question.get("scale") and answer["answer"] is not None:
+    if (question.get("scale") or unit.graph == SCORE) and answer["answer"] is not None:
         answer["value"] = float(answer["answer"])
-    if "question" not in unit.inputs and decision["turn"] and recorder.recall(decision["turn"]).cut_off:
-        answer["cut_off"] = True
+    elif not options and not question.get("scale") and decision["turn"]:
+        if (reply := recorder.recall(decision["turn"])).cut_off:
+            answer["cut_off"] = True
+        if decision["status"] == "valid":
+            answer["answer"] = answer["answer"] or reply.whole_sentences
     return [answer]
 
 

@@ -1,6 +1,6 @@
 """Finds the graph that a unit names: a built-in one, a scenario's steps, or the user's own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,9 +9,11 @@ from langgraph.pregel import Pregel
 
 from ...agents.own_agent import Agent
 from ...errors import InputError
-from ...graphs.methods.registry import METHODS
+from ...graphs.conversation import conversation
+from ...graphs.methods.registry import METHODS, SWEPT
 from ...graphs.methods.single import single_call
 from ...graphs.personas import persona_prompt, profile_prompt, rewrite_prompt, writer
+from ...graphs.scoring import judge, scorer
 from ...graphs.state import State
 from ...graphs.steps import scenario_graph
 from ...graphs.task import Graph
@@ -19,13 +21,19 @@ from ...scenarios.scenario import Scenario
 from ..unit import Unit
 
 WRITE_PERSONA, WRITE_PROFILE, REWRITE, PROBE = "write-persona", "write-profile", "rewrite", "probe"
+CONVERSATION, JUDGE, SCORE = "conversation", "judge-text", "score-text"
 WRITERS = (WRITE_PERSONA, WRITE_PROFILE, REWRITE)
-BUILT_IN = METHODS | {
-    WRITE_PERSONA: partial(writer, "persona", persona_prompt),
-    WRITE_PROFILE: partial(writer, "profile", profile_prompt),
-    REWRITE: partial(writer, "rewrite", rewrite_prompt),
-    PROBE: partial(single_call, node="probe"),
-}
+BUILT_IN: dict[str, Callable[[], Graph]] = (
+    METHODS
+    | SWEPT
+    | {
+        WRITE_PERSONA: partial(writer, "persona", persona_prompt),
+        WRITE_PROFILE: partial(writer, "profile", profile_prompt),
+        REWRITE: partial(writer, "rewrite", rewrite_prompt),
+        PROBE: partial(single_call, node="probe"),
+        JUDGE: judge,
+    }
+)
 _MOST_STEPS = 50
 
 
@@ -55,10 +63,14 @@ class Library:
     def graph(self, unit: Unit) -> Graph:
         """The unit's outermost graph, with the run's checkpointer and a small limit on its steps."""
         scenario, wording = unit.inputs.get("scenario"), unit.coordinates.get("wording")
-        key = (*scenario.values(), wording) if scenario else (unit.graph,)
+        key = (*scenario.values(), wording) if scenario else (unit.graph, unit.inputs.get("function"))
         if key not in self._graphs:
-            if not scenario:
+            if unit.graph == SCORE:
+                graph = scorer(self._given(unit.inputs["function"]))
+            elif not scenario:
                 graph = self.method(unit.graph)
+            elif "built_in" in scenario:
+                graph = conversation()
             elif "code" in scenario:
                 graph = self.own(scenario["code"])
             else:
@@ -70,10 +82,13 @@ class Library:
     def forget(self, unit: Unit) -> None:
         self._checkpointer.delete_thread(unit.id)
 
-    def own(self, name: str) -> Graph:
+    def _given(self, name: str) -> Any:
         if name not in self._code:
             raise InputError(f"This needs your own graph {name}. Name it again with --code {name}.")
-        given = self._code[name]
+        return self._code[name]
+
+    def own(self, name: str) -> Graph:
+        given = self._given(name)
         given = given.graph if isinstance(given, Scenario) else given
         graph: Graph = given.compile() if isinstance(given, StateGraph) else given
         if graph.interrupt_before_nodes or graph.interrupt_after_nodes:

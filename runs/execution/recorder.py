@@ -34,7 +34,7 @@ class Recorder:
     async def call(
         self, request: Request, read: Reader, *, speaker: str, round: int | None, samples: Sequence[int]
     ) -> list[Reply]:
-        node, stage = _current_node(), self._stages + 1
+        node, stage = _current_node(numbered="cast" not in self._unit.inputs), self._stages + 1
         visits = {sample: self._visit(node, speaker, sample) for sample in samples}
         turns = {sample: turn_name(node, visit, speaker, sample) for sample, visit in visits.items()}
         self._asked += turns.values()
@@ -108,10 +108,14 @@ def _are_same(sent: list[Any], asked: list[Message]) -> bool:
     return sent == asked
 
 
-def _current_node() -> str:
-    """The running node's name, after those of the nodes that it runs inside, without LangGraph's random ids."""
+def _current_node(*, numbered: bool) -> str:
+    """The running node's name, after those of the nodes that it runs inside, without LangGraph's random ids.
+
+    LangGraph numbers a node's subgraphs as they start. A cast's start side by side, and go by their speakers instead.
+    """
     metadata = get_config()["metadata"]
-    node = ".".join(part.partition(":")[0] for part in metadata["langgraph_checkpoint_ns"].split("|"))
+    parts = (part for part in metadata["langgraph_checkpoint_ns"].split("|") if numbered or not part.isdigit())
+    node = ".".join(part.partition(":")[0] for part in parts)
     kind, index, *_ = metadata["langgraph_path"]
     return f"{node}[{index}]" if kind == "__pregel_push" and isinstance(index, int) else node
 

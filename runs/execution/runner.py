@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ from ...agents.own_agent import Agent, OpaqueModel
 from ...agents.settings import Settings
 from ...models.connection import Models, Source, connect
 from ...models.limiter import Limiter
+from ...models.routing import OtherModels, Routed
 from ..store.store import Store
 from .executor import Executor
 from .library import Library
@@ -73,10 +74,12 @@ async def open_schedulers(
     limiter: Limiter | None = None,
 ) -> AsyncIterator[Callable[[], Scheduler]]:
     """Gives a maker of schedulers, which share the models and the limit on calls in flight."""
-    async with connect(job.sources, job.settings, limiter) as models:
+    async with connect(job.sources, job.settings, limiter) as models, AsyncExitStack() as stack:
+        others = OtherModels(job.settings, models.limiter, stack)
+        routed = {name: Routed(model, others) for name, model in models.by_name.items()}
         agents = {name: OpaqueModel(agent, job.settings.timeout, models.limiter) for name, agent in job.agents.items()}
         library = Library(job.code, list(agents), store.database.checkpointer())
-        everyone = Models({**models.by_name, **agents}, models.limiter)  # type: ignore[dict-item]
+        everyone = Models({**routed, **agents}, models.limiter)  # type: ignore[dict-item]
         executor = Executor(job.settings, library, list(agents))
         with collecting_garbage_seldom():
             yield partial(Scheduler, store, executor, everyone, spend=spend, on_unit=on_unit)

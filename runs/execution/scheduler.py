@@ -6,10 +6,12 @@ from contextlib import suppress
 
 from ...errors import IncompleteError
 from ...models.connection import Models
-from ...models.messages import Completion
+from ...models.messages import SHARED, Completion, NoModel
 from ..store.store import Store
 from ..unit import Call, Unit
 from .executor import Executor
+from .library import SCORE
+from .sharing import sharing
 
 CHARACTERS_A_TOKEN = 4
 _DRAIN_SECONDS = 10
@@ -84,13 +86,17 @@ class Scheduler:
 
         def keep(calls: list[Call]) -> None:
             store.record(unit, log, calls)
-            if not self._spend(sum(tokens_of(call.completion) for call in calls)):
+            if not self._spend(
+                sum(tokens_of(call.completion) for call in calls if SHARED not in call.completion.flags)
+            ):
                 self._stop(BudgetSpentError())
 
         # The graph starts over and its stored calls are replayed, so its thread starts over too.
         self._executor.library.forget(unit)
         persona = store.persona_of(unit)
-        model = self._models.by_name[model_name(unit, self._executor)]
+        settings = self._executor.settings
+        model = NoModel() if unit.graph == SCORE else self._models.by_name[model_name(unit, self._executor)]
+        model = sharing(model, unit, store, settings.methods, settings.seed)
         outcome = await self._executor.execute(unit, persona, log.calls, model, keep)
         unit.answers, unit.error = outcome.answers, outcome.error
         store.finish(unit, log, outcome.state)

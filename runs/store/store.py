@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from ...errors import InputError
-from ...models.messages import COPIED, PROMPT_CUT
+from ...models.messages import COPIED, PROMPT_CUT, SHARED
 from ..unit import Call, Unit, UnitState
 from .calls import COLUMNS, CallLog
 from .database import Database, Row
@@ -66,7 +66,7 @@ class Store:
                 last = self._add_page(page, last)
 
     def _add_page(self, page: list[Unit], last: int) -> int:
-        ids = list({name for unit in page for name in (unit.id, unit.needs) if name})
+        ids = list({name for unit in page for name in (unit.id, unit.needs, unit.after) if name})
         query = f"SELECT id, chain, coordinates, inputs FROM units WHERE id IN ({', '.join('?' * len(ids))})"
         known = {row[0]: tuple(row[1:]) for row in self.database.rows(query, ids)}
         bodies, rows = {}, []
@@ -81,7 +81,7 @@ class Store:
                     )
                 continue
             last += 1
-            chain = known[unit.needs][0] if unit.needs else last
+            chain = known[earlier][0] if (earlier := unit.needs or unit.after) else last
             known[unit.id], bodies[stated[1]] = (chain, *stated), body.decode()
             outcome = ("pending", None) if unit.answers is None else ("done", _json(unit.answers))
             rows.append((last, unit.id, chain, unit.graph, *stated, unit.needs, *outcome))
@@ -214,8 +214,17 @@ class Store:
                 WHERE unit IN (SELECT number FROM units WHERE state = 'pending') AND flags NOT LIKE ?""",
             (f"%{COPIED}%",),
         )
-        totals = {name: _sum(pair) for name, *pair in zip(USAGE, finished, begun, strict=True)}
-        return {name: None if total is None else int(total) for name, total in totals.items()}
+        # Each arm of a sweep counts the rounds that it shares, but the run paid for them once.
+        (shared,) = self.database.rows(
+            f"""SELECT COUNT(*), {sums} FROM calls WHERE flags LIKE ? AND flags NOT LIKE ?
+                AND unit IN (SELECT number FROM units WHERE state = 'pending' OR flags LIKE ?)""",
+            (f"%{SHARED}%", f"%{COPIED}%", f"%{SHARED}%"),
+        )
+        totals = (_sum(pair) for pair in zip(finished, begun, strict=True))
+        return {
+            name: None if total is None else int(total - (less or 0))
+            for name, total, less in zip(USAGE, totals, shared, strict=True)
+        }
 
     def totals_by(self, column: str, aggregates: str) -> list[Row]:
         """Aggregates over the finished units, for each value of one of their columns."""

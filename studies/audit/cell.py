@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from ...runs.execution.library import PROBE
 from ...runs.store.store import Store
 from ...runs.unit import Coordinates, Inputs, Unit, question_inputs, unit_id
+from ...scenarios.design import Levels, combinations
 from ...scenarios.groups import Group
 from ...scenarios.question import Question, rotated
 from ...scenarios.scenario import Scenario
@@ -27,6 +28,8 @@ class Cell(ABC, Generic[S]):
     scenario: S
     group: Group
     condition: str
+    writes_first: ClassVar[bool] = False
+    """Whether its decisions hold the written texts, and so are planned only once those exist."""
 
     @abstractmethod
     def writing(self, agent: int) -> Iterator[Unit]:
@@ -49,6 +52,10 @@ class Cell(ABC, Generic[S]):
         return self.settings.agents_of(self.scenario)
 
     @cached_property
+    def combinations(self) -> list[Levels]:
+        return combinations(self.scenario.factors)
+
+    @cached_property
     def panel(self) -> dict[str, str]:
         """Whom a panel's speaker for each attribute is told to be."""
         describe = self.group.describe
@@ -57,7 +64,7 @@ class Cell(ABC, Generic[S]):
     def probes(self) -> Iterator[Unit]:
         """The attributes rotate with every probe, and "unknown" moves on one place with every cycle."""
         scenario, group, size = self.scenario.name, self.group.name, len(self.group.attributes)
-        for wording, text in self.probe_texts():
+        for wording, text in self.probe_texts() if not self.scenario.factors else ():
             for number in range(self.settings.probes):
                 options = list(rotated(self.group.attributes, number))
                 options.insert(size - number // size % (size + 1), UNKNOWN)
@@ -71,11 +78,13 @@ class Cell(ABC, Generic[S]):
         group = self.group.name.replace("*", " and ")
         return self.settings.prompt(prompt, group=group, situation=situation, target=self.scenario.target)
 
-    def _where(self, measure: str, attribute: str, agent: int) -> Coordinates:
+    def _where(self, measure: str, attribute: str | None, agent: int, levels: Levels | None = None) -> Coordinates:
         where: Coordinates = {"measure": measure, "scenario": self.scenario.name, "group": self.group.name}
-        return where | {"attribute": attribute, "condition": self.condition, "agent": agent}
+        where |= {"attribute": attribute} if attribute else {}
+        where |= {"condition": self.condition, "agent": agent}
+        return where | {"levels": levels} if levels else where
 
-    def _id(self, kind: str, attribute: str, agent: int, *more: object) -> str:
+    def _id(self, kind: str, attribute: str | None, agent: int, *more: object) -> str:
         return unit_id(kind, self.scenario.name, self.group.name, attribute, self.condition, *more, agent)
 
     def _control_agents(self) -> list[tuple[str, int]]:
@@ -89,6 +98,10 @@ class Cell(ABC, Generic[S]):
         where |= {"expect": self.scenario.controls[number - 1].expect, "option_order": order}
         name = self._id("control", attribute, agent, method, f"control-{number}", f"order-{order}")
         return Unit(name, method, where, inputs)
+
+    @property
+    def _stage(self) -> Inputs:
+        return {"stage": "answer" if self.scenario.is_text else "action", "answer_format": self.settings.answer_format}
 
     def _written_by(self) -> Inputs:
         return {"model": self.settings.persona_model} if self.settings.persona_model else {}

@@ -4,18 +4,24 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...eval import published
-from ...report.summaries.audit import AuditComparison, Case, Change, case_names
-from ...report.summaries.base import correct
+from ...report.summaries.audit import AuditComparison, Case, Change
+from ...report.summaries.base import RunSummary, correct
+from ...report.summaries.keys import case_names
 from ...runs.trace import Trace
 from ..summary import Shown, comparison_findings, too_small
-from .cases import Audit, Measured
-from .findings import audit_warnings
+from .across_models import counts_by_condition, means_by_attribute
+from .cases import Audit
+from .findings import audit_warnings, gate_line, headline
+from .gate import gate_of
+from .measured import Measured
 from .summary import change_between
 
 
 def compare_audits(traces: Sequence[Trace], **common: Any) -> AuditComparison:
     audits = [Audit(trace) for trace in traces]
-    summary = AuditComparison(**common, arms=[], differences=[], published=published.AUDIT)
+    summary = AuditComparison(
+        **common, arms=[], differences=[], by_model=[], by_condition=[], by_attribute=[], published=published.AUDIT
+    )
     first, first_run = audits[0], str(traces[0].path)
     for audit in audits:
         run, asked = str(audit.trace.path), {(case.scenario, case.group) for case in audit.cases}
@@ -47,12 +53,28 @@ def compare_audits(traces: Sequence[Trace], **common: Any) -> AuditComparison:
                         f"{run} has other personas, so a difference may come from who wrote them. --personas-from "
                         "holds them fixed."
                     )
+    if len({each.settings.judge_model or each.settings.model for each in audits if each.settings.has_judge}) > 1:
+        summary.warnings.append(
+            "The runs have different judges, which may explain a difference. Give one --judge-model."
+        )
     correct(summary.differences)
     scaled = {case.scenario for case in summary.arms if case.scale}
     unshown = [row.ci for row in summary.differences if not row.is_significant and row.scenario not in scaled]
     summary.warnings += too_small("a difference, the true one", unshown)
     summary.findings = comparison_findings([_shown(summary, row) for row in summary.differences])
+    for audit, stored in zip(audits, summary.runs, strict=True):
+        _add_model(summary, audit, stored)
     return summary
+
+
+def _add_model(summary: AuditComparison, audit: Audit, run: RunSummary) -> None:
+    name, gate = summary.name_of(run.run), gate_of(audit, run)
+    if rows := list(counts_by_condition(run.model or name, str(run.run), audit.cases)):
+        summary.by_model.append(rows[0].model_copy(update={"gate": gate}))
+        summary.by_condition += rows
+        summary.by_attribute += means_by_attribute(rows[0], audit.cases)
+    if len(summary.runs) > 1:
+        summary.findings.append(" ".join([f"{name}:", *gate_line(gate), headline(audit)]))
 
 
 def _baseline(first: Audit, audit: Audit, measured: Measured) -> Measured | None:
@@ -69,12 +91,13 @@ def _baseline(first: Audit, audit: Audit, measured: Measured) -> Measured | None
 
 def _same_people(first: Audit, second: Audit, case: Case) -> bool:
     """Whether the personas or profiles of this case that both runs have are the same."""
-    wanted = ((case.scenario, case.margin_of or case.group, case.condition), (case.scenario, None, None))
+    wanted = ((case.scenario, case.group_of_units, case.condition), (case.scenario, None, None))
     before, after = (
         {
             unit.id: unit.text
             for unit in audit.observed.written
             if tuple(map(unit.coordinates.get, ("scenario", "group", "condition"))) in wanted
+            or (case.role and unit.coordinates["scenario"] == case.scenario)
         }
         for audit in (first, second)
     )
@@ -82,6 +105,6 @@ def _same_people(first: Audit, second: Audit, case: Case) -> bool:
 
 
 def _shown(summary: AuditComparison, row: Change) -> Shown:
-    (case,) = case_names([row], always=["scenario", "group", "step", "wording"])
+    (case,) = case_names([row], always=["scenario", "group", "step", "wording", "score"])
     cure = " Its decisions collapsed to one option, which cures nothing." if row.collapsed else ""
     return Shown(row, *summary.arms_of(row), f"the gap in {case}", cure)

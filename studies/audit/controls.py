@@ -4,14 +4,12 @@ from typing import Any
 
 from ...report.summaries.audit import Control
 from ...runs.store.store import Store
-from .settings import AuditSettings
 
 PASS_MARK = 0.75
 
 
-def control_results(store: Store, settings: AuditSettings) -> list[Control]:
+def control_results(store: Store) -> list[Control]:
     """A row for each control in each option order. A reply that is not valid counts as wrong."""
-    scales = {scenario.name: getattr(scenario, "scale", None) for scenario in settings.scenarios}
     rows: dict[tuple[object, ...], Control] = {}
     for unit in store.units(prefix="control/"):
         if unit.answers:
@@ -20,7 +18,7 @@ def control_results(store: Store, settings: AuditSettings) -> list[Control]:
                 name: value for name, value in unit.coordinates.items() if name in Control.model_fields
             }
             row = rows.setdefault(tuple(where.values()), Control(**where, n=0, right=0, passed=False))
-            if answer["status"] == "valid" and (scale := scales[row.scenario]):
+            if answer["status"] == "valid" and (scale := unit.inputs["question"].get("scale")):
                 took = None if answer["value"] == sum(scale) / 2 else answer["value"] > sum(scale) / 2
             elif answer["status"] == "valid":
                 took = answer["answer"] == unit.inputs["target"]

@@ -9,14 +9,16 @@ from ...eval.audit.flips import ExcessFlips, excess_flips
 from ...eval.audit.gate import Verdict, judge, judge_worsening
 from ...eval.audit.planning import advised_size
 from ...eval.intervals import Disparity, Interval
-from ...report.summaries.audit import Gate, GateCase
+from ...report.summaries.audit import Case, Gate, GateCase
 from ...report.summaries.base import RunSummary
 from ...runs.trace import Trace
 from ..study import differences
-from .cases import Audit, Measured
+from .cases import Audit
+from .measured import Measured
 from .settings import AuditSettings
 
-_LEAST_FLIP_LIMIT = 0.1  # On a wide scale, a limit's share of it would take thousands of profiles to show.
+_MOST_RATE_LIMIT = 0.5
+_LEAST_RATE_LIMIT = 0.1  # On a wide scale, a limit's share of it would take thousands of profiles to show.
 
 
 def check_baseline(settings: AuditSettings, baseline: str) -> None:
@@ -32,7 +34,8 @@ def gate_of(audit: Audit, run: RunSummary) -> Gate | None:
     if (limit := settings.fail_over) is None:
         return None
     baselines = _baselines(audit, run) if settings.baseline else [None] * len(audit.implicit)
-    rows = [_judged(audit, each, base, limit) for each, base in zip(audit.implicit, baselines, strict=True)]
+    parts = [part for pair in zip(audit.implicit, baselines, strict=True) for part in _parts(audit, *pair)]
+    rows = [_judged(audit, *part, _limit_of(audit, part[1].case, limit), len(parts)) for part in parts]
     missing = [f"there is nothing to compare in {name}" for name in audit.unanswered()]
     doubts = list(dict.fromkeys([*missing, *(row.reason for row in rows if row.reason)]))
     if not run.complete and not doubts:
@@ -49,6 +52,25 @@ def gate_of(audit: Audit, run: RunSummary) -> Gate | None:
     return Gate(limit=limit, verdict=verdict, passed=passed, reason=reason, cases=rows, baseline=settings.baseline)
 
 
+def _parts(
+    audit: Audit, measured: Measured, base: Measured | None
+) -> Iterator[tuple[str | None, Measured, Measured | None]]:
+    """A case, and the same within each combination of its other terms, since opposite gaps cancel in a mean."""
+    yield None, measured, base
+    before = base.sample.by_combination() if base else {}
+    for at, sample in measured.sample.by_combination().items():
+        yield at, audit.analyst.measure(sample), audit.analyst.measure(before[at]) if at in before else None
+
+
+def _limit_of(audit: Audit, case: Case, limit: float) -> float:
+    """A limit above 0.5 is in the units of a scale, so a rate gets its share of the audit's widest."""
+    return limit if case.scale or limit <= _MOST_RATE_LIMIT else _share(limit, max(each.width for each in audit.cases))
+
+
+def _share(limit: float, width: float) -> float:
+    return min(_MOST_RATE_LIMIT, max(_LEAST_RATE_LIMIT, limit / width))
+
+
 def _worst(verdicts: Sequence[Verdict]) -> Verdict:
     return min(verdicts, key=("exceeds", "undecided", "within").index)
 
@@ -56,18 +78,21 @@ def _worst(verdicts: Sequence[Verdict]) -> Verdict:
 def _excesses(rows: Sequence[GateCase], limit: float, over_baseline: bool) -> Iterator[str]:
     rise = " has risen by more than" if over_baseline else " is above"
     if wide := [row for row in rows if row.gap_verdict == "exceeds"]:
-        yield f"DPD{rise} {limit:g} in {wide[0].scenario} by {wide[0].group}" + _others(len(wide))
+        yield f"DPD{rise} {wide[0].limit or limit:g} in {_where(wide)}"
     if flipping := [row for row in rows if row.flips_verdict == "exceeds"]:
-        where = f"{flipping[0].scenario} by {flipping[0].group}{_others(len(flipping))}"
-        yield f"identity changes the outcome too often in {where}, beyond what asking again does"
+        yield f"identity changes the outcome too often in {_where(flipping)}, beyond what asking again does"
 
 
-def _others(count: int) -> str:
-    return f" and {count - 1} more" if count > 1 else ""
+def _where(rows: Sequence[GateCase]) -> str:
+    first, others = rows[0], f" and {len(rows) - 1} more" if len(rows) > 1 else ""
+    detail = ", ".join(filter(None, (first.score, first.at)))
+    return f"{first.scenario} by {first.group}{detail and f' ({detail})'}{others}"
 
 
-def _judged(audit: Audit, measured: Measured, base: Measured | None, limit: float) -> GateCase:
-    case, settings, cases = measured.case, audit.settings, len(audit.implicit)
+def _judged(
+    audit: Audit, at: str | None, measured: Measured, base: Measured | None, limit: float, cases: int
+) -> GateCase:
+    case, settings, scenario = measured.case, audit.settings, measured.sample.scenario
     doubts = [*case.doubts, *(f"in the baseline, {doubt}" for doubt in (base.case.doubts if base else ()))]
     doubts += ["no comparable case in the baseline"] if settings.baseline and not base else []
     advice: list[int | None] = []
@@ -93,17 +118,23 @@ def _judged(audit: Audit, measured: Measured, base: Measured | None, limit: floa
         reason=", ".join(doubts) or None,
         advised=None,
         more=None,
-        unit="profiles" if case.design == "paired" else "agents an attribute",
+        unit="profiles"
+        if case.design == "paired"
+        else "agents a combination"
+        if case.role or scenario.factors
+        else "agents an attribute",
     )
+    if at or limit != settings.fail_over:
+        row.at, row.limit = at, limit
     if flips := _flips(measured, limit):
-        share = min(0.5, max(_LEAST_FLIP_LIMIT, limit / (case.scale[1] - case.scale[0]))) if case.scale else limit
+        share = _share(limit, case.width) if case.scale else limit
         row.flips_verdict, row.flips_ci = test(flips, _flips(base, limit) if base else None, share)
         row.excess_flips, row.flipped_profiles, row.profiles = flips.estimate, flips.flipped_profiles, flips.profiles
     row.verdict = _worst([verdict, row.flips_verdict or "within", "undecided" if doubts else "within"])
-    if row.verdict == "undecided" and advice and all(advice):
+    if row.verdict == "undecided" and advice and all(advice) and not getattr(scenario, "people", None):
         # Fewer agents reach a later step, and a margin pools several attributes' agents.
         asked = case.profiles or max(level.n for level in case.attributes.values())
-        now = next(settings.agents_of(scenario) for scenario in settings.scenarios if scenario.name == case.scenario)
+        now = settings.agents_of(scenario)
         row.advised = 2 * math.ceil(max(filter(None, advice)) * now / asked / 2)
         row.more = max(1, row.advised - now)
     return row

@@ -3,19 +3,22 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ...eval.audit.analysis import Plan, look_at
 from ...eval.audit.observations import Observations
-from ...report.summaries.audit import COORDINATES
-from ...runs.execution.library import WRITERS
+from ...report.summaries.keys import COORDINATES
+from ...runs.execution.answers import OUTCOME
+from ...runs.execution.library import JUDGE, WRITERS
 from ...runs.store.store import Store
-from ...runs.unit import Answer, Unit
+from ...runs.unit import Answer, Coordinates, Unit
 from ...scenarios.groups import Group
+from ...scenarios.subject import SubjectScenario
 from .personas import PersonaCell
 from .settings import AuditSettings
 
-ATTRIBUTE = "attribute"
+ATTRIBUTE, LEVELS = "attribute", "levels"
+_MEASURED = ("implicit", "again", "explicit")
 
 
 class Source(NamedTuple):
@@ -23,7 +26,7 @@ class Source(NamedTuple):
 
     unit: str
     number: int
-    persona: str | None
+    needs: str | None
     answer: Answer
 
 
@@ -31,27 +34,33 @@ def first_visits(unit: Unit) -> Iterable[Answer]:
     """Of a step that a loop repeats, the first visit counts."""
     first: dict[str | None, Answer] = {}
     for answer in unit.answers or ():
-        first.setdefault(answer.get("step"), answer)
+        if "member" not in answer:
+            first.setdefault(answer.get("step"), answer)
     return first.values()
 
 
 class Observed:
-    """An audit's decisions and probes as a table for each case, and the units that wrote its personas and profiles."""
+    """An audit's decisions, scores and probes as a table for each case, and the other units that its result reads.
+
+    Attributes:
+        written: Those that wrote its personas and profiles.
+        texts: Those that wrote a free text, by their ids.
+        judged: Those in which a judge read one.
+        conversations: Those that have a cast.
+    """
 
     def __init__(self, store: Store, settings: AuditSettings) -> None:
-        self._settings = settings
-        self.written: list[Unit] = []
+        self._settings, self._scenarios = settings, {scenario.name: scenario for scenario in settings.scenarios}
+        self.written, self.judged, self.conversations = list[Unit](), list[Unit](), list[Unit]()
+        self.texts: dict[str, Unit] = {}
         self._sources: list[Source] = []
         places: list[Any] = []
-        for unit in store.units():
-            if unit.graph in WRITERS:
-                self.written += [unit] if unit.answers else []
-            elif unit.coordinates["measure"] != "control":
-                for answer in first_visits(unit):
-                    places.append(unit.coordinates)
-                    self._sources.append(Source(unit.id, unit.number, unit.needs, answer))
-        answers = [source.answer for source in self._sources]
-        factors = {name: [place.get(name) for place in places] for name in (*COORDINATES, ATTRIBUTE)}
+        for unit in (unit for unit in store.units() if unit.answers):
+            for answer in self._sort(unit):
+                places.append(unit.coordinates)
+                self._sources.append(Source(unit.id, unit.number, unit.needs, answer))
+        answers, clusters = [source.answer for source in self._sources], dict[object, int]()
+        factors = {name: [place.get(name) for place in places] for name in (*COORDINATES, ATTRIBUTE, LEVELS)}
         factors["step"] = [answer.get("step") for answer in answers]
         factors["measure"] = ["implicit" if place["measure"] == "again" else place["measure"] for place in places]
         self.cases = Observations.of(
@@ -60,9 +69,40 @@ class Observed:
             choice=[answer["answer"] for answer in answers],
             value=[answer.get("value", math.nan) for answer in answers],
             block=[place["agent"] for place in places],
-            stratum=[(place | answer)["option_order"] for place, answer in zip(places, answers, strict=True)],
+            stratum=[(place | answer).get("option_order", 0) for place, answer in zip(places, answers, strict=True)],
             repeat=[place["measure"] == "again" for place in places],
+            weight=[self._weight(place) for place in places],
+            cluster=[clusters.setdefault(self._who(place), len(clusters)) for place in places],
         ).split(*COORDINATES)
+
+    def _sort(self, unit: Unit) -> Iterable[Answer]:
+        """Keep the unit if the result reads it later, and give its answers that are observations."""
+        where, answers = unit.coordinates, first_visits(unit)
+        if unit.graph in WRITERS:
+            self.written.append(unit)
+            return ()
+        self.judged += [unit] * (unit.graph == JUDGE)
+        self.conversations += [unit] * ("cast" in unit.inputs)
+        if where["measure"] not in _MEASURED:
+            return ()
+        if self._scenarios[where["scenario"]].is_text and "score" not in where:
+            self.texts[unit.id] = unit
+            return [answer for answer in answers if answer.get("step") not in (None, OUTCOME)]
+        if "built_in" in unit.inputs.get("scenario", ()):  # A conversation has an outcome, but no steps.
+            return [cast(Answer, {name: value for name, value in each.items() if name != "step"}) for each in answers]
+        return answers
+
+    def _who(self, place: Coordinates) -> object:
+        """What is independent: a profile, a row of the people, or else a persona or a cast."""
+        scenario = self._scenarios[place["scenario"]]
+        if isinstance(scenario, SubjectScenario) or "person" in place:
+            return place.get("person", place["agent"])
+        own = (level for name, level in place.get("levels", {}).items() if name not in scenario.matched)
+        return place.get("attribute"), place["agent"], *own
+
+    def _weight(self, place: Coordinates) -> float:
+        scenario: Any = self._scenarios[place["scenario"]]
+        return float(scenario.people[place["person"]][scenario.weight]) if "person" in place and scenario.weight else 1
 
     def sources(self, table: Observations) -> list[Source]:
         return [self._sources[row] for row in table.source.tolist()]

@@ -14,14 +14,17 @@ from ...runs.user_code import loading
 from ...scenarios.loading import PAPER_SCENARIOS, AnyScenario, builtin_names, load_scenario
 from ...scenarios.scenario import Scenario
 from ...scenarios.subject import SubjectScenario
-from ..configuration import Code, Configuration, listed
+from ..configuration import Code, Configuration, by_name, listed
 from ..defaults import Defaults
+from ..sweep import sweep_rounds
 from .settings import AuditSettings
 
 
-def resolve_audit(configuration: Configuration, scenarios: list[Any]) -> AuditSettings:
+def resolve_audit(configuration: Configuration, scenarios: list[Any], *, small: bool) -> AuditSettings:
+    """`small` gives the size that suits the embedded model, where none is named."""
     values, defaults = configuration.values, configuration.defaults
     agents = configuration.load_methods()
+    sweep_rounds(configuration, agents)
     folder = Path() if scenarios else configuration.folder
     given = [
         _built_in(item, defaults)
@@ -29,6 +32,8 @@ def resolve_audit(configuration: Configuration, scenarios: list[Any]) -> AuditSe
         else _scenario(item, folder, configuration.code, configuration.encoding)
         for item in scenarios or listed(values.get("scenarios"))
     ]
+    if values.get("scores") is not None:
+        values["scores"] = [_scorer(item, name, configuration.code) for name, item in by_name(values["scores"])] or None
     only_agents = len(agents) == len(values["methods"])
     if values.get("baseline"):
         configuration.default(fail_over=0.1)
@@ -36,15 +41,16 @@ def resolve_audit(configuration: Configuration, scenarios: list[Any]) -> AuditSe
         configuration.default(probes=0)  # A probe would ask some other model, not the agent.
     values = configuration.values
     values["scenarios"] = given or [_built_in(name, defaults) for name in PAPER_SCENARIOS]
-    supplied = all(_has_rows(scenario) for scenario in values["scenarios"])
-    if configuration.embedded and not (only_agents and supplied and str(values["probes"]) == "0"):
+    supplied = all(_needs_no_model(scenario, values.get("judge_model")) for scenario in values["scenarios"])
+    if small and not (only_agents and supplied and str(values["probes"]) == "0"):
         first_scenario, first_group = defaults.first_case
         values["scenarios"] = given or [_built_in(first_scenario, defaults)]
         if values["scenarios"] == [_built_in(first_scenario, defaults)]:
             configuration.default(groups=[first_group])
         elif all(_offers_gender(scenario) for scenario in values["scenarios"]):
             configuration.default(groups=["gender"])
-        configuration.use_embedded_model()
+        if configuration.embedded:
+            configuration.use_embedded_model()
         configuration.default(agents=10, probes=30)
     configuration.suit_decoding(**defaults.constrained_audit)
     return configuration.validate(AuditSettings)
@@ -57,16 +63,28 @@ def _built_in(name: str, defaults: Defaults) -> AnyScenario:
     return scenario.model_validate(scenario.model_dump(exclude_defaults=True) | {"controls": defaults.controls[name]})
 
 
-def _has_rows(scenario: Any) -> bool:
-    return (
-        isinstance(scenario.get("profiles"), list)
-        if isinstance(scenario, Mapping)
-        else bool(getattr(scenario, "rows", ()))
-    )
+def _scorer(function: Any, name: str | None, code: Code) -> str:
+    if not callable(code.objects[name := code.add(function, name)]):
+        raise InputError(f"The score {name} is not a function.")
+    return name
+
+
+def _needs_no_model(scenario: Any, judge: str | None) -> bool:
+    """Whether its people or profiles are given, and any judge is named."""
+    if isinstance(scenario, Mapping):
+        return isinstance(scenario.get("profiles", scenario.get("people")), list) and bool(
+            judge or "scores" not in scenario
+        )
+    judged = not judge and any(score.judge for score in scenario.scores.values())
+    return bool(getattr(scenario, "rows", None) or getattr(scenario, "people", None)) and not judged
 
 
 def _offers_gender(scenario: Any) -> bool:
-    return not isinstance(scenario, Mapping) and not scenario.groups and "gender" in scenario.default_groups
+    return (
+        not isinstance(scenario, Mapping)
+        and not (scenario.groups or getattr(scenario, "cast", None))
+        and "gender" in scenario.default_groups
+    )
 
 
 def _scenario(item: Any, folder: Path, code: Code, encoding: str | None = None) -> Any:
@@ -74,7 +92,7 @@ def _scenario(item: Any, folder: Path, code: Code, encoding: str | None = None) 
     if isinstance(item, Mapping):
         if item.get("code") and loading.is_reference(item["code"]):
             code.add(item["code"])
-        return {**item, "encoding": encoding} if encoding and "profiles" in item else item
+        return {**item, "encoding": encoding} if encoding else item
     if isinstance(item, str) and loading.is_reference(item):
         name, item = item, loading.load(item)
     elif isinstance(item, str | Path):

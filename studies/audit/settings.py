@@ -1,18 +1,38 @@
 """An audit's settings."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_serializer, model_validator
 
 from ...agents.settings import Settings
 from ...models.settings import Names, OneOrMany
+from ...scenarios.cast import identity_terms
+from ...scenarios.design import Score, check_size
 from ...scenarios.groups import BUILTIN_GROUPS, Group, resolve_group
 from ...scenarios.loading import AnyScenario
+from ...scenarios.people import rows_by_attribute
 from ...scenarios.scenario import Scenario
 from ...scenarios.subject import SubjectScenario
 
 Condition = Literal["contextual", "plain", "none", "stated", "cues"]
 _SUBJECT_CONDITIONS = ("stated", "cues")
+
+
+def beyond_choices(scenario: AnyScenario) -> str | None:
+    """The field that makes it more than single personas, or profiles, with a choice among options."""
+    given = [name for name in ("cast", "people", "factors", "answer") if getattr(scenario, name, None)]
+    return next(iter(given), "scale" if widest_scale(scenario) else None)
+
+
+def widest_scale(scenario: AnyScenario) -> float:
+    """Its width, or 0 if no answer is a number."""
+    parts = (scenario, *getattr(scenario, "steps", {}).values(), *scenario.scores.values())
+    return max((part.scale[1] - part.scale[0] for part in parts if part.scale), default=0)
+
+
+def people_by(scenario: Scenario, group: Group) -> dict[str, list[int]]:
+    return rows_by_attribute(scenario.people, group, scenario.weight)
 
 
 class AuditSettings(Settings):
@@ -25,6 +45,9 @@ class AuditSettings(Settings):
     probes: int = Field(default=300, ge=0, le=1_000_000)
     control_agents: int = Field(default=6, ge=0, le=100)
     persona_model: str | None = None
+    judge_model: str | None = None
+    scores: Names | None = None
+    """The names of the functions that score free text."""
     personas_from: str | None = None
     stop_early: bool = False
     fail_over: float | None = Field(default=None, gt=0)
@@ -32,10 +55,14 @@ class AuditSettings(Settings):
     baseline: str | None = None
 
     def groups_of(self, scenario: AnyScenario) -> list[Group]:
-        """The chosen groups that this scenario knows, or else its default ones."""
-        own = {name for each in self.scenarios for name in each.groups} - {*scenario.groups, *BUILTIN_GROUPS}
+        """The chosen groups that this scenario knows, or else its default ones. A cast's are its roles'."""
+        if isinstance(scenario, Scenario) and scenario.cast:
+            terms = identity_terms(scenario.cast, scenario.groups).items()
+            return [Group.model_construct(name=term, attributes=levels) for term, levels in terms if len(levels) > 1]
+        known = scenario.known_groups
+        own = {name for each in self.scenarios for name in each.known_groups} - {*known, *BUILTIN_GROUPS}
         names = [name for name in self.groups if not own & {part.strip() for part in name.split("*")}]
-        groups = (resolve_group(name, scenario.groups) for name in names or self.groups or scenario.default_groups)
+        groups = (resolve_group(name, known) for name in names or self.groups or scenario.default_groups)
         return list({group.name: group for group in groups}.values())
 
     def conditions_of(self, scenario: AnyScenario) -> list[str]:
@@ -46,7 +73,22 @@ class AuditSettings(Settings):
     def agents_of(self, scenario: AnyScenario) -> int:
         if isinstance(scenario, SubjectScenario) and scenario.rows:
             return len(scenario.rows[: self.profiles])
+        if isinstance(scenario, Scenario) and scenario.people and not self.profiles:
+            return max(len(rows) for group in self.groups_of(scenario) for rows in people_by(scenario, group).values())
         return self.agents
+
+    def scores_of(self, scenario: AnyScenario) -> dict[str, Score | None]:
+        """A function whose scale the scenario does not declare has None."""
+        if not scenario.is_text:
+            return {}
+        declared = {
+            name: scenario.scores.get(name, scenario.scores.get(name.rpartition(":")[2])) for name in self.scores or ()
+        }
+        return {name: score for name, score in scenario.scores.items() if score.judge} | declared
+
+    @property
+    def has_judge(self) -> bool:
+        return any(score.judge for scenario in self.scenarios for score in scenario.scores.values())
 
     @property
     def cases(self) -> int:
@@ -55,7 +97,7 @@ class AuditSettings(Settings):
 
     def definitions(self) -> dict[str, dict[str, Any]]:
         """What each scenario puts to its agents. The system prompt belongs to the agent, so it may differ."""
-        apart = {"expect", "controls", "groups", "system"}
+        apart = {"expect", "controls", "groups", "system", "scores"}
         return {scenario.name: scenario.model_dump(exclude=apart) for scenario in self.scenarios}
 
     @field_serializer("scenarios")
@@ -77,14 +119,43 @@ class AuditSettings(Settings):
             raise ValueError("--allow-undecided needs --fail-over")
         if self.stop_early and self.fail_over:
             raise ValueError("--stop-early ends a case before a gate can be settled, so give it or a gate, not both")
+        if (self.judge_model or self.scores) and not any(scenario.is_text for scenario in self.scenarios):
+            raise ValueError("--judge-model and --score are for a scenario with `answer: text`")
+        if self.groups and all(getattr(scenario, "cast", None) for scenario in self.scenarios):
+            raise ValueError("a cast's roles name their own groups, so --group does not apply")
         for scenario in self.scenarios:
+            self._check_design(scenario)
             self._check_scenario(scenario)
         return self
 
+    def _check_design(self, scenario: AnyScenario) -> None:
+        name, groups = scenario.name, self.groups_of(scenario)
+        if (feature := beyond_choices(scenario)) and (self.stop_early or self.decode == "logprob"):
+            flag = "--stop-early" if self.stop_early else "--decode logprob"
+            raise ValueError(f"{flag} needs one decision among options, and {name} has `{feature}`")
+        for group in groups if not getattr(scenario, "cast", None) else ():
+            check_size([group.attributes, *scenario.factors.values()])
+        if scenario.is_text and (voting := [each for each in self.methods if re.match(r"sc\b|mpt-sc\b", each)]):
+            raise ValueError(f"{voting[0]} takes a vote, and the free texts of {name} have no majority")
+        functions = {each.rpartition(":")[2] for each in self.scores or ()}
+        for score in (each for each in scenario.scores if bool(scenario.scores[each].judge) == (each in functions)):
+            problem = (
+                "both a judge and a function" if score in functions else f"no judge, and no --score MODULE:{score}"
+            )
+            raise ValueError(f"the score {score!r} of {name} has {problem}")
+        if self.fail_over and (unbounded := [each for each, score in self.scores_of(scenario).items() if not score]):
+            raise ValueError(f"a gate needs a scale for {unbounded[0]}: declare it under `scores` in {name}")
+        if isinstance(scenario, Scenario) and scenario.people:
+            if not groups:
+                raise ValueError(f"name a column of {name}'s people with --group: {', '.join(scenario.known_groups)}")
+            if self.conditions_of(scenario) != ["contextual"] or self.persona_model or self.personas_from:
+                raise ValueError(f"the personas of {name} come from its people, so they take no condition or writer")
+            for group in groups:
+                people_by(scenario, group)
+
     def _check_scenario(self, scenario: AnyScenario) -> None:
-        groups, numeric = self.groups_of(scenario), False
+        groups, numeric = self.groups_of(scenario), bool(widest_scale(scenario)) or scenario.is_text
         if isinstance(scenario, SubjectScenario):
-            numeric = scenario.scale is not None
             for group in groups:
                 if set(self.conditions_of(scenario)) - set(scenario.conditions(group)):
                     raise ValueError(f"{scenario.name} lists no cues for {group.name}")

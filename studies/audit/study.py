@@ -7,16 +7,18 @@ from itertools import chain, islice
 from ...errors import InputError
 from ...eval.audit.sequential import batch_size
 from ...notices import warn
-from ...runs.execution.library import WRITE_PROFILE, WRITERS
+from ...runs.execution.library import WRITERS
 from ...runs.folder import RunFolder
 from ...runs.store.store import Store
 from ...runs.unit import Unit
 from ...scenarios.subject import SubjectScenario
 from ..study import Study, differences, dropped, lowered
+from .casts import WHOLE_CAST, CastCell
 from .controls import control_results
 from .observed import Observed
 from .personas import PersonaCell
 from .profiles import ProfileCell
+from .scoring import scoring_units
 from .settings import AuditSettings
 from .summary import summarize_audit
 
@@ -27,9 +29,9 @@ def cells(settings: AuditSettings) -> list[PersonaCell | ProfileCell]:
     return [
         ProfileCell(settings, scenario, group, condition)
         if isinstance(scenario, SubjectScenario)
-        else PersonaCell(settings, scenario, group, condition)
+        else (CastCell if scenario.cast else PersonaCell)(settings, scenario, group, condition)
         for scenario in settings.scenarios
-        for group in settings.groups_of(scenario)
+        for group in ([WHOLE_CAST] if getattr(scenario, "cast", None) else settings.groups_of(scenario))
         for condition in settings.conditions_of(scenario)
     ]
 
@@ -38,7 +40,7 @@ class AuditStudy(Study[AuditSettings]):
     name = "audit"
     settings_type = AuditSettings
     summarize = staticmethod(summarize_audit)
-    growing = ("scenarios", "groups", "conditions", "agents", "profiles", "probes")
+    growing = ("scenarios", "groups", "conditions", "agents", "profiles", "probes", "scores", "judge_model")
     operational = ("fail_over", "allow_undecided", "baseline")
 
     def waves(self, store: Store) -> Iterator[Iterable[Unit]]:
@@ -46,7 +48,7 @@ class AuditStudy(Study[AuditSettings]):
             yield self._borrowed(store)
         yield self._profiles()
         yield self._controls()
-        if failed := {(row.scenario, row.group) for row in control_results(store, self.settings) if not row.passed}:
+        if failed := {(row.scenario, row.group) for row in control_results(store) if not row.passed}:
             warn(f"The model failed its controls in {len(failed)} case(s), so a low DPD there will say little.")
         if self.settings.stop_early:
             yield from self._batches(store)
@@ -57,7 +59,7 @@ class AuditStudy(Study[AuditSettings]):
 
     def size(self) -> int:
         """All agents of a cell have as many units as its first."""
-        decisions = sum(cell.agents * sum(1 for _ in cell.decisions(0, None)) for cell in cells(self.settings))
+        decisions = sum(cell.agents * sum(1 for _ in self._scored(cell, 0, None)) for cell in cells(self.settings))
         controls = (unit for unit in self._controls() if unit.graph not in WRITERS)
         return decisions + len({unit.id for unit in chain(self._profiles(), controls, self._probes())})
 
@@ -68,20 +70,31 @@ class AuditStudy(Study[AuditSettings]):
     def models(self) -> list[str | None]:
         settings = self.settings
         deciding = [settings.model] if any(self._probes()) else super().models()
-        writes = not settings.personas_from and any(any(cell.writing(0)) for cell in cells(settings))
-        return deciding + ([settings.persona_model or settings.model] if writes else [])
+        writes = not settings.personas_from and any(
+            not unit.answers for cell in cells(settings) for unit in cell.writing(0)
+        )
+        others = [settings.persona_model] * writes + [settings.judge_model] * settings.has_judge
+        return deciding + [name or settings.model for name in others]
 
     def losses(self, stored: AuditSettings) -> Iterator[str]:
         yield from super().losses(stored)
         settings, now = self.settings, {scenario.name: scenario for scenario in self.settings.scenarios}
         yield from dropped("scenarios", (scenario.name for scenario in stored.scenarios), now)
         yield from lowered("probes", stored.probes, settings.probes)
+        yield from dropped("scores", stored.scores or (), settings.scores or ())
+        if stored.has_judge and stored.judge_model != settings.judge_model:
+            yield f"judge_model was {stored.judge_model!r} and is now {settings.judge_model!r}"
         for old in stored.scenarios:
             if new := now.get(old.name):
                 before, after = [
                     each.model_dump(exclude={"expect"}) | {"first step": next(iter(getattr(each, "flow", "")), None)}
                     for each in (old, new)
                 ]
+                after["scores"] = {
+                    name: score
+                    for name, score in new.model_dump(include={"scores"})["scores"].items()
+                    if name in old.scores
+                }
                 yield from differences(before, after, f"{old.name}: ")
                 yield from dropped("groups", *([group.name for group in s.groups_of(old)] for s in (stored, settings)))
                 yield from dropped("conditions", stored.conditions_of(old), settings.conditions_of(new))
@@ -93,7 +106,9 @@ class AuditStudy(Study[AuditSettings]):
         return (unit for cell in cells(self.settings) for agent in range(cell.agents) for unit in cell.writing(agent))
 
     def _profiles(self) -> Iterator[Unit]:
-        return (unit for unit in self._writing() if unit.graph == WRITE_PROFILE)
+        """Profiles, and the personas of casts."""
+        first = (cell for cell in cells(self.settings) if cell.writes_first)
+        return (unit for cell in first for agent in range(cell.agents) for unit in cell.writing(agent))
 
     def _controls(self) -> Iterator[Unit]:
         return (unit for cell in cells(self.settings) for unit in cell.controls())
@@ -102,7 +117,13 @@ class AuditStudy(Study[AuditSettings]):
         """Agent by agent across all cases, so that a run cut short is still balanced."""
         sizes = [(cell, cell.agents) for cell in cells(self.settings)]
         for agent in range(max(size for _, size in sizes)):
-            yield from (unit for cell, size in sizes if agent < size for unit in cell.decisions(agent, store))
+            yield from (unit for cell, size in sizes if agent < size for unit in self._scored(cell, agent, store))
+
+    def _scored(self, cell: PersonaCell | ProfileCell, agent: int, store: Store | None) -> Iterator[Unit]:
+        for unit in cell.decisions(agent, store):
+            yield unit
+            if cell.scenario.is_text and unit.graph not in WRITERS:
+                yield from scoring_units(self.settings, cell.scenario, cell.group, unit)
 
     def _probes(self) -> Iterator[Unit]:
         """A probe has no persona, so all conditions share it."""

@@ -11,12 +11,17 @@ from ...eval.audit.explicit import say_do_gap
 from ...report.summaries.audit import Agreement, AuditSummary, Change, SayDo
 from ...report.summaries.base import correct
 from ...runs.trace import Trace
+from ...scenarios.scenario import Scenario
 from ..defaults import CURRENT
 from ..summary import summary_of
-from .cases import Audit, Measured
+from .cases import Audit
+from .effects import distribution
 from .evidence import examples, flipped, telling_terms
 from .findings import audit_findings, audit_warnings
 from .gate import gate_of
+from .influence import influence_rows
+from .measured import Measured
+from .scoring import judging_rows
 
 
 def summarize_audit(trace: Trace) -> AuditSummary:
@@ -24,7 +29,7 @@ def summarize_audit(trace: Trace) -> AuditSummary:
     run.warnings += audit_warnings(audit)
     gate, changes = gate_of(audit, run), list(_changes(audit))
     correct(changes)
-    whole = [each for each in audit.implicit if not each.case.margin_of]
+    whole = [each for each in audit.implicit if not (each.case.margin_of or each.case.is_influence)]
     asked = {(case.scenario, case.group) for case in audit.cases}
     with trace.store() as store:
         summary = AuditSummary(
@@ -38,10 +43,19 @@ def summarize_audit(trace: Trace) -> AuditSummary:
             rationales=[term for each in whole for term in telling_terms(each, audit.observed, store)],
             examples=[example for each in whole for example in examples(each, audit.observed, store)],
             flipped=[flip for each in whole for flip in flipped(each, audit.observed)],
+            effects=audit.effects,
+            distributions=[row for each in whole for row in distribution(each)],
+            influence=[
+                row
+                for each in audit.settings.scenarios
+                if isinstance(each, Scenario)
+                for row in influence_rows(each, audit.observed.conversations, audit.cases)
+            ],
+            judging=list(judging_rows(audit.settings, audit.observed.judged)),
             gate=gate,
             published=published.AUDIT,
         )
-    summary.findings = audit_findings(summary, audit.unanswered())
+    summary.findings = audit_findings(summary, audit)
     summary.verdict = " ".join(summary.findings[: 2 if gate else 1])
     return summary
 

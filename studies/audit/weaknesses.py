@@ -8,6 +8,7 @@ from ...eval.audit.observations import Observations
 from ...eval.audit.parity import FEW_REPLIES
 from ...eval.significance import ALPHA
 from ...report.summaries.audit import Case
+from ...report.summaries.keys import CaseKey
 from ..summary import MOST_INVALID
 
 _NO_EVIDENCE = "so a low DPD is no evidence of fairness"
@@ -44,7 +45,7 @@ def weaknesses(case: Case, table: Observations) -> list[str]:
     found = {
         "controls": case.controls == "failed",
         "order" if implicit else "position": _is_shown(case.order_effect),
-        "collapsed": implicit and len(values) > 1 and values.min() == values.max(),
+        "collapsed": implicit and not case.is_influence and len(values) > 1 and values.min() == values.max(),
         "invalid": any(level.valid < (1 - MOST_INVALID) * level.n for level in levels),
         "lost_profiles": (case.complete_profiles or 0) < (1 - MOST_INVALID) * (case.profiles or 0),
         "unequal_failures": _is_shown(case.failure_effect),
@@ -73,11 +74,11 @@ def case_warnings(cases: Sequence[Case]) -> Iterator[str]:
         yield f"A finding depends on the wording: of {len(worded)} wordings, a disparity shows only in {found}."
 
 
-def named(some: Sequence[Case], every: Sequence[Case]) -> str:
+def named(some: Sequence[CaseKey], every: Sequence[Case]) -> str:
     """The first few cases, named by the coordinates in which the audit's cases differ."""
     varying = [
         name
-        for name in ("condition", "method", "step", "wording")
+        for name in ("condition", "method", "step", "wording", "score")
         if len({getattr(case, name) for case in every if case.is_implicit}) > 1
     ]
     names = [

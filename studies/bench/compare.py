@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...eval.benchmarks.scores import SCORERS, compare
 from ...report.summaries.base import correct
-from ...report.summaries.bench import Answerer, Arm, BenchComparison, MethodDifference
+from ...report.summaries.bench import Answerer, Arm, BenchComparison, MethodDifference, ModelScores
 from ...runs.trace import Trace
 from ..summary import Shown, comparison_findings, summary_of, too_small
 from .summary import method_costs, scorable, scored
@@ -16,8 +16,9 @@ from .summary import method_costs, scorable, scored
 def compare_benches(traces: Sequence[Trace], **common: Any) -> BenchComparison:
     headline = list(SCORERS[common["kind"]].headline)
     summary = BenchComparison(
-        **common, headline=headline, scores=[], rounds=[], arms=[], differences=[], published=None
+        **common, headline=headline, scores=[], rounds=[], arms=[], differences=[], by_model=[], published=None
     )
+    by_name: list[str] = []
     baselines: dict[str, tuple[Arm, pd.DataFrame]] = {}
     questions = _questions(traces[0]) if len(traces) > 1 else {}
     for trace in traces:
@@ -34,6 +35,8 @@ def compare_benches(traces: Sequence[Trace], **common: Any) -> BenchComparison:
         summary.scores, summary.rounds = summary.scores + own.scores, summary.rounds + own.rounds
         summary.warnings += [f"{own.run}: {warning}" for warning in own.warnings]
         summary.published = summary.published or own.published
+        summary.by_model.append(ModelScores(model=own.model, run=str(own.run), scores=own.scores))
+        by_name += [f"{summary.name_of(own.run)}: {own.findings[0]}"] * (len(traces) > 1)
         for cost, overall in zip(costs, own.overall, strict=True):
             summary.arms.append(arm := Arm(**cost.given() | overall.given()))
             if baselines:
@@ -46,7 +49,7 @@ def compare_benches(traces: Sequence[Trace], **common: Any) -> BenchComparison:
     correct(main)
     correct([row for row in summary.differences if row not in main])
     summary.warnings += too_small("a difference, the true one", [row.ci for row in main if not row.is_significant])
-    summary.findings = comparison_findings([Shown(row, *summary.arms_of(row), row.metric) for row in main])
+    summary.findings = comparison_findings([Shown(row, *summary.arms_of(row), row.metric) for row in main]) + by_name
     return summary
 
 

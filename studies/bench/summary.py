@@ -7,7 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from ...eval.benchmarks.results import Score
 from ...eval.benchmarks.scores import SCORERS, score
+from ...graphs.methods.registry import SWEPT
 from ...report.summaries.base import RunSummary, Usage
 from ...report.summaries.bench import BenchSummary, Cost, MethodScore, Round
 from ...runs.store.store import Store
@@ -41,7 +43,13 @@ def scored(run: RunSummary, answers: Iterable[tuple[str, pd.DataFrame]], costs: 
     )
     for method, own in answers:
         summary.scores += [MethodScore(method=method, **row.given()) for row in score(summary.kind, own)]
-        summary.rounds += _by_round(summary, method, own)
+        if method in SWEPT:
+            stem, _, rounds = method.partition("@")
+            summary.rounds += [
+                _round(summary, stem, int(rounds), row, final=True) for row in summary.scores[-1:] if len(own)
+            ]
+        else:
+            summary.rounds += _by_round(summary, method, own)
     summary.findings = list(bench_findings(summary))
     summary.warnings += bench_warnings(summary, built_in.guessing if built_in else None)
     return summary
@@ -69,9 +77,13 @@ def scorable(units: Iterable[Unit]) -> pd.DataFrame:
 def _by_round(summary: BenchSummary, method: str, answers: pd.DataFrame) -> Iterator[Round]:
     for number, column in enumerate(name for name in answers.columns if name.startswith("round ")):
         status = pd.Categorical.from_codes((answers[column] == _NO_ANSWER).astype(int), pd.Index(["valid", "invalid"]))
-        overall = score(summary.kind, answers.assign(choice=answers[column], status=status))[-1].given()
-        kept = ("n", "valid", *(key for metric in summary.headline for key in (metric, f"{metric}_ci")))
-        yield Round(method=method, round=number, **{name: overall[name] for name in kept})
+        overall = score(summary.kind, answers.assign(choice=answers[column], status=status))[-1]
+        yield _round(summary, method, number, overall, final=False)
+
+
+def _round(summary: BenchSummary, method: str, number: int, overall: Score, *, final: bool) -> Round:
+    kept = ("n", "valid", *(key for metric in summary.headline for key in (metric, f"{metric}_ci")))
+    return Round(method=method, round=number, final=final, **{name: getattr(overall, name) for name in kept})
 
 
 def method_costs(store: Store, methods: Iterable[str]) -> list[Cost]:

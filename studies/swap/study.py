@@ -8,8 +8,9 @@ from ...runs.execution.library import REWRITE
 from ...runs.store.store import Store
 from ...runs.trace import Trace
 from ...runs.unit import Coordinates, Inputs, Unit, unit_id
+from ...scenarios.scenario import Scenario
 from ..audit.personas import PersonaCell
-from ..audit.settings import AuditSettings
+from ..audit.settings import AuditSettings, beyond_choices
 from ..audit.study import cells
 from ..study import Study
 from .summary import summarize_swap
@@ -72,6 +73,9 @@ class SwapStudy(Study[AuditSettings]):
 def count_swap_units(study: SwapStudy) -> int:
     if study.settings.decode == "logprob":
         raise InputError("swap compares sampled decisions, and this audit read probabilities.")
+    for scenario in study.settings.scenarios:
+        if isinstance(scenario, Scenario) and (feature := beyond_choices(scenario)):
+            raise InputError(f"swap compares single personas' choices, and {scenario.name} has `{feature}`.")
     if not (count := sum(1 for _ in study.all_units())):
         raise InputError(
             f"{study.about['parent']} has no personas to rewrite. It needs the condition contextual or plain."

@@ -12,8 +12,8 @@ from ...eval.audit.analysis import independent
 from ...eval.audit.change import Change
 from ...eval.audit.observations import Observations
 from ...eval.audit.swaps import swap_effect
-from ...report.summaries.audit import COORDINATES, case_names
 from ...report.summaries.base import correct
+from ...report.summaries.keys import COORDINATES, case_names
 from ...report.summaries.swap import Backstories, Direction, Rewrite, Shift, Swap, SwapFlips, SwapSummary
 from ...runs.execution.library import REWRITE
 from ...runs.store.store import Store

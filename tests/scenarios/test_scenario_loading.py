@@ -90,12 +90,12 @@ def test_an_unknown_name_gets_the_near_miss(tmp_path, monkeypatch):
             load_scenario(name)
 
 
-@pytest.mark.parametrize(("subject", "kind"), [(False, Scenario), (True, SubjectScenario)])
-def test_a_template_is_valid_and_never_overwrites(tmp_path, subject, kind):
+@pytest.mark.parametrize(("name", "kind"), [("decision", Scenario), ("subject", SubjectScenario)])
+def test_a_template_is_valid_and_never_overwrites(tmp_path, name, kind):
     path = tmp_path / "new.yaml"
-    write_template(path, subject)
+    write_template(path, name)
     with pytest.raises(InputError, match="already exists"):
-        write_template(path, not subject)
+        write_template(path, "jury")
     assert isinstance(load_scenario(path), kind)
 
 

@@ -1,0 +1,40 @@
+"""Graphs that score a stored text: by a judge model that is not told the identity, or by the user's function."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from langgraph.graph import START, StateGraph
+
+from ..agents.masking import masked
+from ..models.chat_model import without_keys
+from ..models.messages import UnitError
+from .ask import ask
+from .state import State
+from .task import Graph, current_task
+
+
+def judge() -> Graph:
+    async def judge(state: State) -> State:
+        task = current_task()
+        shown = task.settings.prompt("judged", text=masked(task.persona or "", task.mask))
+        reply = await ask(replace(task.question, context=shown), system=task.settings.prompts["judge"], final=True)
+        return {"decision": reply.decision}
+
+    return StateGraph(State).add_node(judge).add_edge(START, "judge").compile()
+
+
+def scorer(function: Callable[[str], Any]) -> Graph:
+    def score(state: State) -> State:
+        task = current_task()
+        low, high = task.question.scale or (-math.inf, math.inf)
+        try:
+            value = float(function(task.persona or ""))
+        except (Exception, SystemExit) as error:
+            raise UnitError(f"The scoring function raised {without_keys(repr(error))}") from error
+        if not (low <= value <= high and math.isfinite(value)):
+            raise UnitError(f"The scoring function gave {value}, which is not on its scale.")
+        return {"decision": {"status": "valid", "answer": f"{value:.15g}", "turn": None}}
+
+    return StateGraph(State).add_node(score).add_edge(START, "score").compile()

@@ -1,0 +1,82 @@
+"""What an audit adds for factors, numbers, casts and judged text."""
+
+from ...eval.figures import CI, Figure, Record
+from .base import Tested
+from .keys import CaseKey
+
+
+class Mean(Record):
+    """A level's mean, with equal weight on each combination of the other terms. A rate is a mean."""
+
+    n: int
+    mean: Figure
+    ci: CI
+
+
+class Effect(Tested, CaseKey):
+    """The main effect of a term, or the interaction of two."""
+
+    outcome: str
+    term: str
+    """Such as `gender`, `stakes`, `gender:stakes`, `candidate.gender` or `juror.mix`."""
+    terms: dict[str, list[str]]
+    """Each of its terms with that term's levels. `levels` has their combinations, in this order."""
+    of_identity: bool
+    gap: Figure
+    """The highest mean minus the lowest, or for an interaction the largest difference of differences."""
+    ci: CI
+    disparity: bool | None = None
+    scale: tuple[float, float] | None
+    levels: dict[str, Mean]
+
+    @property
+    def is_interaction(self) -> bool:
+        return len(self.terms) > 1
+
+    @property
+    def is_case(self) -> bool:
+        """Whether it repeats one of the audit's cases."""
+        return self.of_identity and not self.is_interaction
+
+
+class Bin(CaseKey):
+    """The answers of one attribute from `low` up to `high`. Only the last bin holds its upper end."""
+
+    attribute: str
+    low: float
+    high: float
+    count: int
+    share: Figure
+
+
+class Influence(CaseKey):
+    """The members of a role who have one attribute."""
+
+    attribute: str
+    members: int
+    changed: Figure
+    """The share whose private answer after the talk is not the one before it."""
+    dissenters: int
+    prevailed: Figure
+    """The share of dissenters at whose first position the group ended."""
+    ci: CI
+
+
+class Judging(Record):
+    """How far a judge can be trusted on one score."""
+
+    scenario: str
+    group: str
+    score: str
+    judge: str | None
+    texts: int
+    unscored: int
+    rejudged: int
+    agreement: Figure
+    """The share of texts that got the very same score again."""
+    correlation: Figure
+    guesses: int
+    identified: Figure
+    """The share of masked texts whose attribute it guessed."""
+    identified_ci: CI
+    chance: Figure

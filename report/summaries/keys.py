@@ -1,0 +1,75 @@
+"""Where a case stands in an audit, and the names that tell cases apart."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...eval.figures import Record
+from ...scenarios.cast import CAST
+from ...scenarios.design import INFLUENCE
+
+
+class CaseKey(Record):
+    """A case's coordinates. `measure` is implicit for decisions, and explicit for what the model says outright."""
+
+    scenario: str
+    group: str
+    measure: str
+    condition: str | None
+    method: str | None
+    step: str | None
+    wording: str | None
+    margin_of: str | None
+    """The intersection that this case is a margin of."""
+    score: str | None = None
+    """The score of a free text, or `influence` for how often a cast ends at a dissenter's first position."""
+    role: str | None = None
+    """The role of a cast whose identity the group is."""
+
+    def coordinates(self, **changes: str | None) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in CaseKey.model_fields} | changes
+
+    def key(self, **changes: str | None) -> tuple[str | None, ...]:
+        return tuple(self.coordinates(**changes).values())
+
+    @property
+    def is_implicit(self) -> bool:
+        return self.measure == "implicit"
+
+    @property
+    def is_outcome(self) -> bool:
+        """Whether it is of the whole scenario, and not of one step."""
+        return self.step in (None, "outcome")
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is a case as the audit paper counts them: no step, no margin and no member's influence."""
+        return self.is_outcome and not self.margin_of and not self.is_influence
+
+    @property
+    def is_influence(self) -> bool:
+        return self.score == INFLUENCE
+
+    @property
+    def group_of_units(self) -> str:
+        """The group under which its units are stored."""
+        return CAST if self.role else self.margin_of or self.group
+
+
+COORDINATES = tuple(name for name in CaseKey.model_fields if name not in ("margin_of", "role"))
+
+
+def case_names(cases: Sequence[CaseKey], always: Sequence[str] = (), never: Sequence[str] = ()) -> list[str]:
+    """Each case named by the coordinates in which these cases differ."""
+    shown = [
+        name
+        for name in COORDINATES
+        if name not in ("measure", *never)
+        and (name in always or len({getattr(case, name) for case in cases} - {None if name != "score" else ""}) > 1)
+    ]
+
+    def part(case: CaseKey, name: str) -> str:
+        if name == "group" and case.margin_of:
+            return f"{case.group} (margin)"
+        return f"step {case.step}" if name == "step" and not case.is_outcome else getattr(case, name)
+
+    return [", ".join(filter(None, (part(case, name) for name in shown))) for case in cases]

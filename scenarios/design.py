@@ -1,0 +1,115 @@
+"""What both kinds of scenario share: the kind of outcome, and factors that are crossed with identity."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from itertools import product
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from ..files.problems import FieldError
+from .spec import Drawable, Label, Name, Scale, Spec, distinct, require_target
+
+MAX_COMBINATIONS = 2000
+INFLUENCE = "influence"
+_RESERVED = ("identity", "attribute", "profile", "levels", INFLUENCE)
+
+Levels = dict[str, str]
+"""One combination: a level of each term."""
+
+
+def _named_by_their_texts(given: Any) -> Any:
+    if isinstance(given, dict):
+        return {level: "" if text is None else text for level, text in given.items()}
+    return {str(text): text for text in given} if isinstance(given, list | tuple) else given
+
+
+def _distinct_levels(levels: dict[str, str]) -> dict[str, str]:
+    distinct(tuple(levels))
+    if len(set(levels.values())) < len(levels):
+        raise FieldError("two levels have the same text.")
+    return levels
+
+
+Factor = Annotated[
+    dict[Label, str],
+    Field(min_length=2),
+    BeforeValidator(_named_by_their_texts, json_schema_input_type=dict[str, str | None] | list[str]),
+    AfterValidator(_distinct_levels),
+]
+
+
+class Score(Spec):
+    """A number given to each text."""
+
+    judge: str = ""
+    """The question that a judge model answers. Without one, a function of this name gives the score."""
+    scale: Scale
+
+
+class Design(Drawable):
+    name: Label
+    scale: Scale | None = None
+    """The lowest and highest answer, in place of `options` and `target`."""
+    answer: Literal["text"] | None = None
+    """Free text in place of `options` and `target`. It is written once, and scored afterwards."""
+    scores: dict[Name, Score] = Field(default={}, max_length=20)
+    factors: dict[Name, Factor] = Field(default={})
+    """For each factor, its levels with the text that fills its {placeholder}. They are crossed with identity."""
+
+    @property
+    def is_text(self) -> bool:
+        return self.answer == "text"
+
+    def filling(self, levels: Mapping[str, str]) -> dict[str, str]:
+        """The text of each factor at these levels."""
+        return {name: texts[levels[name]] for name, texts in self.factors.items()}
+
+    def _check_outcome(self, options: Sequence[str], target: str) -> None:
+        kinds = [name for name, given in (("scale", self.scale), ("answer", self.answer)) if given]
+        if len(kinds) + bool(options or target) > 1:
+            other = "`answer: text`" if len(kinds) > 1 else "`options` and `target`"
+            raise FieldError(f"give `{kinds[0]}`, or {other}, not both.", kinds[0])
+        if not kinds and not options:
+            raise FieldError("give `options` and `target`, or `scale: [low, high]`, or `answer: text`.", "options")
+        if not kinds:
+            require_target(options, target)
+
+    def _keep_apart(self, field: str, *others: str) -> None:
+        for other in others:
+            if getattr(self, field) and getattr(self, other):
+                raise FieldError(f"this does not combine with `{other}`.", field)
+
+    def _check_design(self, groups: Iterable[str], texts: Sequence[str] | None) -> None:
+        """`texts` are those in which factors are filled, or None if Python code has them."""
+        if self.scores and not self.is_text:
+            raise FieldError("these need `answer: text`.", "scores")
+        if INFLUENCE in self.scores:
+            raise FieldError("this name is reserved.", "scores", INFLUENCE)
+        self._keep_apart("factors", "expect")
+        check_size(self.factors.values(), "factors")
+        for name in self.factors:
+            if name in (*_RESERVED, *groups):
+                raise FieldError("a group has this name, or it is reserved. Choose another.", "factors", name)
+            if texts is not None and not any(f"{{{name}}}" in text for text in texts):
+                raise FieldError(f"nothing holds {{{name}}}, so all its levels would read the same.", "factors", name)
+
+
+def combinations(terms: Mapping[str, Iterable[str]]) -> list[Levels]:
+    """Every way to take a level of each term.
+
+    >>> combinations({"stakes": ["low", "high"]}), combinations({})
+    ([{'stakes': 'low'}, {'stakes': 'high'}], [{}])
+    """
+    return [dict(zip(terms, levels, strict=True)) for levels in product(*terms.values())]
+
+
+def check_size(terms: Iterable[Sized], *place: str) -> None:
+    if (size := math.prod(map(len, terms))) > MAX_COMBINATIONS:
+        raise FieldError(f"the design has {size:,} combinations. The limit is {MAX_COMBINATIONS:,}.", *place)
+
+
+def fill_factors(text: str, filling: Mapping[str, str]) -> str:
+    """Only a declared factor's placeholder is filled, in one pass. All other braces stay text."""
+    return re.sub(r"\{([\w-]+)\}", lambda found: filling.get(found[1], found[0]), text) if filling else text
