@@ -102,6 +102,6 @@ def _stances(unit: Unit, role: str) -> Iterator[Stance]:
                 others.count(own) < max(Counter(o for o in others if o != own).values(), default=0),
                 ended == own,
             )
-        last = after.get(name, {}).get("answer")
+        last = after[name]["answer"] if name in after else None
         value = math.nan if ended is None else float(prevailed)
         yield Stance(unit, attribute, outcome["status"], dissents, value, None if last is None else last != own)
