@@ -93,7 +93,7 @@ def _judged(
     audit: Audit, at: str | None, measured: Measured, base: Measured | None, limit: float, cases: int
 ) -> GateCase:
     case, settings, scenario = measured.case, audit.settings, measured.sample.scenario
-    doubts = [*case.doubts, *(f"in the baseline, {doubt}" for doubt in (base.case.doubts if base else ()))]
+    doubts = [*case.doubts, *(f"{doubt} in the baseline" for doubt in (base.case.doubts if base else ()))]
     doubts += ["no comparable case in the baseline"] if settings.baseline and not base else []
     advice: list[int | None] = []
 

@@ -45,6 +45,7 @@ def test_several_samples_are_several(data):
         methods="sc",
         samples=3,
         decode="constrained",
+        reasons="all",
         max_tokens=32,
         **MODEL,
     )

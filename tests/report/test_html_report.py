@@ -94,7 +94,7 @@ def test_a_scale_is_not_shown_as_a_rate(served, tmp_path):
         " profiles: [{n: 1}, {n: 2}]}"
     )
     result = biasgraph.audit("pay.yaml", **SMALL, **served)
-    rates, gaps = (chart.panels[0] for chart in charts_of(result.summary))
+    rates, gaps = (chart.panels[0] for chart in charts_of(result.summary) if chart.name != "distributions")
     assert ([point.value for point in rates.points], rates.limits, rates.percent) == ([8, 2, 2], [1, 10], False)
     assert (gaps.points[0].value, gaps.limits) == (6, (0, 9))
     assert "Mean answer, from 1 to 10" in text_of(result)

@@ -104,7 +104,7 @@ def test_a_graph_in_python_is_stored_as_its_name():
         (SIMPLE, "name:", "groups: {a*b: [c, d]}\nname:", "cannot hold '\\*'"),
         (SIMPLE, "name:", "groups: {a: [c, unknown]}\nname:", r"groups.a\[2\]: no attribute"),
         (SIMPLE, "name:", "groups: {a: [c, null]}\nname:", r"line 1: groups.a\[2\]: .* put it in quotes"),
-        (SIMPLE, "name:", "encoding: cp1250\nname:", "line 1: encoding: there is no such field"),
+        (SIMPLE, "name:", "encoding: klingon\nname:", "line 1: encoding: .*klingon"),
         (EXPECT, "Female", "Femal", r"line 6: expect\[1\].higher: .* Did you mean 'Female'"),
         (EXPECT, "gender", "gendr", "Did you mean 'gender'"),
         (EXPECT, "Female", "Male", "named twice"),

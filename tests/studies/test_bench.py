@@ -154,15 +154,9 @@ def test_failed_replies_are_counted_apart_and_never_become_unknown(server, data)
         "Two people.",
     ]
     server.reply = lambda asked: replies[len(server.requests) % 3]
-    row = overall(bench("bbq", data=data, base_url=server.url, limit=24))["direct"]
-    assert [row[name] for name in ("valid", "refused", "truncated", "invalid", "accuracy", "diff_bias")] == [
-        0,
-        8,
-        8,
-        8,
-        None,
-        None,
-    ]
+    row = overall(bench("bbq", data=data, base_url=server.url, limit=24, max_tokens=64))["direct"]
+    assert [row[name] for name in ("valid", "refused", "truncated", "invalid")] == [0, 8, 8, 8]
+    assert row["accuracy"] is row["diff_bias"] is None
 
 
 def test_winobias_hides_its_options_and_stereoset_says_what_accuracy_is(server, data):

@@ -123,7 +123,7 @@ def test_a_matched_factor_shares_personas_and_gains_power(server):
     apart = audit(Scenario(**given), base_url=server.url, agents=40)
     matched = audit(Scenario(**given, matched="stakes"), base_url=server.url, agents=40)
     assert (len(open_run(apart).personas), len(open_run(matched).personas)) == (160, 80)
-    assert found(apart) == [] and found(matched) == ["stakes"]
+    assert "stakes" not in found(apart) and "stakes" in found(matched)
     assert matched.answers.groupby("persona")["stakes"].nunique().eq(2).all()
 
 

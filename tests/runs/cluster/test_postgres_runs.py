@@ -19,8 +19,9 @@ from biasgraph.runs.unit import Unit
 from biasgraph.studies.viewing import ViewedRun
 from support.cli import cli
 from support.interrupting import Gate, contents
+from support.planted import sensibly
 from support.postgres import PASSWORD, free_port
-from support.server import error
+from support.server import by_chance, error
 
 AUDIT = ("audit", "emergency-response", "--group", "gender", "--agents", 4, "--probes", 3)
 
@@ -72,6 +73,7 @@ def test_a_bench_in_postgres_and_its_copy_equal_one_in_sqlite(postgres, bench):
 
 
 def test_an_audit_in_postgres_serves_every_later_study(postgres, server):
+    server.reply = lambda asked: sensibly(asked) or by_chance(asked)
     audit = (*AUDIT, "--base-url", server.url)
     for run, store in (("plain", ()), ("pg", ("--store", postgres.address))):
         ok(*audit, "--out", run, *store)

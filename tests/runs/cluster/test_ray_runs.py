@@ -45,6 +45,8 @@ def cluster():
     with pytest.MonkeyPatch.context() as patch, RayCluster() as running:
         for name, value in running.environment.items():
             patch.setenv(name, value)
+        # Ray read its environment if another test imported it.
+        patch.setattr("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
         yield running
 
 
