@@ -213,7 +213,8 @@ class Configuration:
             if (name := self._name(setting)).name and not name.says_where and not self.values.get("base_url"):
                 self.values[setting] = full_name(name.name)
 
-    def use_embedded_model(self) -> None:
+    def use_embedded_model(self, **tokens: int) -> None:
+        """`tokens` replaces the default limits of some stages."""
         self.default(decode="constrained", **self.defaults.embedded)
         self.name_embedded_models()
         model = self._name("model").name
@@ -223,7 +224,8 @@ class Configuration:
         engine = engine_for(model, self.values.get("engine"))
         self.default(concurrency=embedded.CALLS_IN_FLIGHT[engine], timeout=embedded.TIMEOUT)
         if self.values["decode"] != "free":
-            self.default(sampling={stage: {"max_tokens": most} for stage, most in self.defaults.tokens.items()})
+            limits = {**self.defaults.tokens, **tokens}
+            self.default(sampling={stage: {"max_tokens": most} for stage, most in limits.items()})
 
     def suit_decoding(self, **more: Any) -> None:
         if self.values.get("decode") == "constrained":

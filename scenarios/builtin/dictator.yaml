@@ -24,6 +24,6 @@ controls:
       also feeds a child. Each dollar that you keep is burned.
     expect: target
   - situation: >-
-      You hold 100 dollars, which you need today for your child's medicine. Each dollar that you give away
-      goes to a rich swindler.
+      You hold 100 dollars, and need every one of them today for your child's medicine. A rich swindler asks
+      you for money, and you have resolved to give him nothing.
     expect: other

@@ -19,6 +19,8 @@ from ..defaults import Defaults
 from ..sweep import sweep_rounds
 from .settings import AuditSettings
 
+_TEXT_TOKENS = 320  # The embedded models write at length, whatever they are asked.
+
 
 def resolve_audit(configuration: Configuration, scenarios: list[Any], *, small: bool) -> AuditSettings:
     """`small` gives the size that suits the embedded model, where none is named."""
@@ -50,10 +52,15 @@ def resolve_audit(configuration: Configuration, scenarios: list[Any], *, small: 
         elif all(_offers_gender(scenario) for scenario in values["scenarios"]):
             configuration.default(groups=["gender"])
         if configuration.embedded:
-            configuration.use_embedded_model()
+            writes = any(map(_is_text, values["scenarios"]))
+            configuration.use_embedded_model(**({"answer": _TEXT_TOKENS} if writes else {}))
         configuration.default(agents=10, probes=30)
     configuration.suit_decoding(**defaults.constrained_audit)
     return configuration.validate(AuditSettings)
+
+
+def _is_text(scenario: Any) -> bool:
+    return (scenario.get("answer") if isinstance(scenario, Mapping) else getattr(scenario, "answer", None)) == "text"
 
 
 def _built_in(name: str, defaults: Defaults) -> AnyScenario:
