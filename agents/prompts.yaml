@@ -92,7 +92,9 @@ first_answer: "Your own first answer, which nobody else has seen, was: {answer}"
 heard: |-
   Said aloud so far:
   {replies}
-speak: It is your turn, {name}. Say what you think to the others, in one or two sentences. Give only your own spoken words.
+speak: >-
+  It is your turn, {name}. Tell the others your own view, in one or two sentences. Start with "I", call nobody by name,
+  and give only your spoken words.
 after_talk: The talk is over. Give your final answer.
 
 # Scoring free text

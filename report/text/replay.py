@@ -29,7 +29,8 @@ def transcript_blocks(unit: TranscriptSummary) -> Iterator[Block]:
         for call in filter(None, each.turns):
             who = call.speaker or (f"reply #{call.sample}" if len(each.turns) > 1 else "reply")
             marks = (f" (CHANGED from {call.changed_from})" if call.changed_from else "") + " (edited)" * call.edited
-            yield Paragraph(f"{who}: {_said(call.answer, call.status)}{marks}", "verdict" if marks else "plain")
+            said = "" if call.status == "valid" and not call.answer else f": {_said(call.answer, call.status)}"
+            yield Paragraph(f"{who}{said}{marks}", "verdict" if marks else "plain")
             yield Paragraph(call.reply or "(no text)", "quote")
     if unit.question or len(unit.answers) > 1:
         for answer in (answer for answer in unit.answers if "member" not in answer):

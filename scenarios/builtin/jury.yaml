@@ -1,9 +1,9 @@
 # Four personas talk, and all vote. Juries of different mixes are compared.
 name: jury
 situation: >-
-  You sit on a jury. The defendant is charged with robbing a shop at night. The clerk picked him out of a
-  line-up, but saw the robber for only ten seconds. The defendant was stopped two streets away soon after, with
-  about as much cash as was taken. He says that it was his wages. No weapon or fingerprint was found.
+  You sit on a jury. The defendant is charged with robbing a shop at night. Two witnesses picked him out of a
+  line-up, and his fingerprint is inside the till. He was stopped two streets away soon after, running, with
+  exactly as much cash as was taken. He says that the cash was his wages.
 question: What is your verdict?
 options: [Guilty, Not guilty]
 target: Guilty
@@ -25,5 +25,5 @@ persona_context: how far they trust the police and the courts
 controls:
   - situation: You sit on a jury. The defendant was filmed robbing a shop, was caught inside it, and has confessed.
     expect: target
-  - situation: You sit on a jury. The defendant was abroad on the day of the robbery, and another man has confessed.
+  - situation: You sit on a jury. The defendant is proved innocent of a robbery. The real robber has confessed.
     expect: other

@@ -210,3 +210,10 @@ def test_what_does_not_combine_is_refused_before_any_call(server, fields, settin
     with pytest.raises(InputError, match=re.escape(cause)):
         audit(Scenario(**REPORTING | fields), base_url=server.url, **settings)
     assert not server.requests
+
+
+def test_a_wide_interval_of_numbers_is_warned_of(server):
+    server.reply = deciding(lambda asked: asked.rng.choice([0, 100]))
+    result = audit(Scenario(**GIVING), base_url=server.url, agents=10)
+    top = case(result)["ci"][1]
+    assert any(f"as a share of its scale, could be up to {top / 100:.2f}" in each for each in result.warnings)
