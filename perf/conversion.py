@@ -7,6 +7,7 @@ It compares the prompt's tokens, and then the next-token probabilities at every 
 
 import argparse
 import asyncio
+import re
 import sys
 
 import numpy as np
@@ -52,12 +53,15 @@ def main() -> None:
     chat = Chat(folder / "tokenizer.json", network.config["chat_template"])
     # AutoTokenizer would rebuild SmolLM2's tokenizer without the split at digits that its tokenizer.json has.
     tokenizer = PreTrainedTokenizerFast.from_pretrained(originals)
+    # The engine fixes the date that a template states.
+    dated = re.compile(r"""strftime_now\(["'](.+?)["']\)""")
+    tokenizer.chat_template = dated.sub(lambda call: repr(TEMPLATE_DATE.strftime(call[1])), tokenizer.chat_template)
     original = AutoModelForCausalLM.from_pretrained(originals, dtype=torch.float32)
 
     divergences, agreements = [], []
     for system, user, reply in CONVERSATIONS:
         messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
-        options = {"add_generation_prompt": True, "enable_thinking": False, "strftime_now": TEMPLATE_DATE.strftime}
+        options = {"add_generation_prompt": True, "enable_thinking": False}
         prompt = tokenizer.apply_chat_template(messages, return_dict=False, **options)
         if prompt != chat.prompt(messages, {}):
             sys.exit(f"The prompts differ:\n{prompt}\n{chat.prompt(messages, {})}")
