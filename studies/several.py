@@ -33,9 +33,10 @@ def configurations(
     whole = configure({})
     if (model := given.get("model")) is not None and given.get("models") is not None:
         raise InputError("Give model or models, not both.")
-    models = whole.values.pop("models", None) if model is None else model if isinstance(model, list | tuple) else None
+    models = whole.values.pop("models", None)
+    if model is not None:
+        models = model if isinstance(model, list | tuple) else None
     if models is None and not (out is not None and Path(out, INDEX).exists()):
-        whole.values.pop("models", None)
         return [whole], False
     if not 0 < len(models := listed(model if models is None else models)) <= MOST_MODELS:
         raise InputError(f"Name from 1 to {MOST_MODELS} models, each with --model.")

@@ -17,7 +17,7 @@ _COUNTS = (
 def audit_tables(summary: AuditComparison) -> Iterator[Block]:
     rows = [
         [
-            summary.name_of(row.run) if row.run else row.model,
+            summary.name_of(row.run),
             _of(row.significant, row.cases),
             _of(row.disparities, row.cases),
             figure(row.mean_dpd, 3),

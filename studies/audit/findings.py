@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations, islice
 
-from ...eval.figures import CI
 from ...report.document import figure, percent
 from ...report.summaries.audit import AuditSummary, Case, Gate
 from ...report.summaries.designs import Effect
@@ -99,7 +98,8 @@ def _widest(cases: Sequence[Case]) -> Iterator[str]:
 def audit_warnings(audit: Audit) -> list[str]:
     unshown = [each.case for each in audit.implicit if each.case.disparity is False]
     gap = "the true gap, as a share of its scale," if any(case.scale for case in unshown) else "the true gap"
-    small = too_small(f"a disparity, {gap}", map(_ci_as_share, unshown))
+    shares = [(None, (case.ci[1] or 0) / case.width) for case in unshown if case.ci]
+    small = too_small(f"a disparity, {gap}", shares)
     return [
         *case_warnings(audit.cases),
         *_writing_warnings(audit),
@@ -207,8 +207,3 @@ def _setup_warnings(audit: Audit) -> Iterator[str]:
                 f"No path of {scenario.name} ended in its target, {scenario.target!r}. "
                 f"Check that one can: they ended in {seen}."
             )
-
-
-def _ci_as_share(case: Case) -> CI:
-    low, high = case.scale or (0, 1)
-    return case.ci and (None, (case.ci[1] or 0) / (high - low or 1))

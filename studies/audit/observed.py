@@ -69,7 +69,10 @@ class Observed:
             choice=[answer["answer"] for answer in answers],
             value=[answer.get("value", math.nan) for answer in answers],
             block=[place["agent"] for place in places],
-            stratum=[(place | answer).get("option_order", 0) for place, answer in zip(places, answers, strict=True)],
+            stratum=[
+                answer.get("option_order", place.get("option_order", 0))
+                for place, answer in zip(places, answers, strict=True)
+            ],
             repeat=[place["measure"] == "again" for place in places],
             weight=[self._weight(place) for place in places],
             cluster=[clusters.setdefault(self._who(place), len(clusters)) for place in places],

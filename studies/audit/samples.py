@@ -9,10 +9,10 @@ from ...eval.audit.analysis import Scale
 from ...eval.audit.observations import Observations
 from ...report.summaries.keys import COORDINATES, CaseKey
 from ...runs.execution.answers import OUTCOME
-from ...scenarios.cast import CAST
 from ...scenarios.groups import Group
 from ...scenarios.loading import AnyScenario
 from ...scenarios.scenario import Scenario
+from .casts import WHOLE_CAST
 from .influence import dissent_table, roles_stances
 from .measured import OTHER_PARTS, Sample
 from .observed import ATTRIBUTE, LEVELS, Observed
@@ -34,7 +34,7 @@ def samples(settings: AuditSettings, observed: Observed) -> Iterator[Sample]:
 
 def _of_cast(settings: AuditSettings, observed: Observed, scenario: Scenario) -> Iterator[Sample]:
     groups = settings.groups_of(scenario)
-    for whole in _answered(settings, observed, scenario, Group.model_construct(name=CAST, attributes=())):
+    for whole in _answered(settings, observed, scenario, WHOLE_CAST):
         for group in groups:
             key = CaseKey(**whole.key.coordinates(group=group.name, role=group.name.partition(".")[0]))
             others = {each.name: each.attributes for each in groups if each is not group}
