@@ -86,3 +86,16 @@ def test_every_page_setting_and_public_name_is_taught():
         ("docs/graphs.md", biasgraph.graphs.__all__),
     ):
         assert [name for name in names if not re.search(rf"`{name}\b", text_of(page))] == [], page
+
+
+def test_the_manual_names_the_settings_that_have_no_flag():
+    commands = typer.main.get_command(app).commands
+    flags = {
+        flag[2:].replace("-", "_")
+        for name in ("audit", "bench")
+        for each in commands[name].params
+        for flag in each.opts
+    }
+    flags |= {"scenarios", "benchmark", "categories"} | {f"{flag}s" for flag in flags}
+    listed = re.findall(r"`(\w+)`", re.search("These have no flag.*", text_of("docs/settings.md"))[0])
+    assert set(listed) == {*AuditSettings.model_fields, *BenchSettings.model_fields} - flags
