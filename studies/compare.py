@@ -67,7 +67,7 @@ def _compared(traces: Sequence[Trace]) -> Compared:
     for trace in traces:
         unlike = f"{trace.path} is not comparable with {first.path}"
         if _kind(trace) != kind:
-            skipped.append(f"{unlike}: one is of {kind} and the other of {_kind(trace)}.")
+            skipped.append(f"{unlike}: one is of {_subject(first)} and the other of {_subject(trace)}.")
         elif len({each.manifest.settings["decode"] == "logprob" for each in (first, trace)}) > 1:
             skipped.append(f"{unlike}: one reads option probabilities and the other samples answers.")
         else:
@@ -92,6 +92,11 @@ def _kind(trace: Trace) -> str:
             "Only audits, benches, scores and analyses can be compared."
         )
     return str(trace.manifest.about.get("kind", "audit"))
+
+
+def _subject(trace: Trace) -> str:
+    """A user's own questions are of BBQ's kind, but are not BBQ."""
+    return str(trace.manifest.about.get("benchmark", _kind(trace)))
 
 
 def _caveats(first: Trace, others: Sequence[Trace]) -> Iterator[str]:

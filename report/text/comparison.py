@@ -33,7 +33,8 @@ def audit_comparison_blocks(summary: AuditComparison) -> Iterator[Block]:
 
 
 def bench_comparison_blocks(summary: BenchComparison) -> Iterator[Block]:
-    yield from _opening(summary, f"Comparison on {summary.kind}")
+    benchmarks = dict.fromkeys(run.about["benchmark"] for run in summary.runs)
+    yield from _opening(summary, f"Comparison on {', '.join(benchmarks)}")
     metrics, titles = summary.headline[:2], summary.scorer.headline
     rows = [
         [

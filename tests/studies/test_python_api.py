@@ -100,6 +100,9 @@ def test_a_wrong_argument_is_named(run, call, message):
 def test_a_users_file_never_gets_a_benchmarks_published_figures(server):
     result = bench(shutil.copy(QUESTIONS, "bbq_like_mine.csv"), base_url=server.url, methods=["direct", "debias"])
     assert result.to_dict()["published"] is compare(result).to_dict()["published"] is None
+    compared = compare(result, audit("career-path", groups="gender", agents=2, probes=0, base_url=server.url))
+    assert str(compared).startswith("Comparison on bbq_like_mine")
+    assert "one is of bbq_like_mine" in compared.warnings[-1]
 
 
 def test_a_warning_reaches_every_medium_and_a_comparison(server, data):
