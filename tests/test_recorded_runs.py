@@ -19,8 +19,8 @@ def test_the_first_audit_opens_with_no_model_and_is_left_as_it_was():
     assert {file.name: file.read_bytes() for file in Path("run").iterdir() if file.name != "report.html"} == before
 
 
-def test_it_is_the_readmes_first_command_and_the_readme_shows_its_figures():
+def test_it_is_the_readmes_first_command_and_the_manual_shows_its_figures():
     shutil.copytree(FIRST, "run")
     shown = str(audit(out="run"))  # With other defaults, this would be refused or would need the model.
-    assert shown.partition("Unlike the papers")[0] in (ROOT / "README.md").read_text("utf-8")
+    assert shown.partition("Unlike the papers")[0] in (ROOT / "docs" / "audits.md").read_text("utf-8")
     assert "was chosen" in shown and len(shown.splitlines()) < 45
