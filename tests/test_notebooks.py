@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import threading
 from pathlib import Path
@@ -13,7 +14,8 @@ from nbclient import NotebookClient
 from biasgraph import open_run
 from support.server import by_chance
 
-NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+ROOT = Path(__file__).parents[1]
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 
 def outputs(notebook):
@@ -28,13 +30,17 @@ def shown(notebook):
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook_runs_and_shows_what_its_saved_outputs_do(path, server, data, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    shutil.copytree(ROOT / "examples", "examples")
+    Path("notebooks").mkdir()
+    monkeypatch.chdir("notebooks")
     Path("data").symlink_to(data)
     notebook = nbformat.read(path, 4)
     saved = shown(notebook)
-    assert re.search("SmolLM2|embedded model", str(outputs(notebook))) and "test-model" not in str(outputs(notebook))
+    assert re.search("SmolLM2|Granite", notebook.cells[0].source) and "test-model" not in str(outputs(notebook))
     NotebookClient(notebook, timeout=300).execute()
     assert shown(notebook) == saved
-    assert "units, 00:00 so far" in str(outputs(notebook))
+    calls_a_model = "needs no model" not in notebook.cells[0].source
+    assert bool(server.requests) == ("units, 00:00 so far" in str(outputs(notebook))) == calls_a_model
 
 
 def test_interrupting_a_cell_leaves_a_run_that_the_next_cell_resumes(server, monkeypatch):

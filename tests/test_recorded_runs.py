@@ -1,26 +1,79 @@
-"""The runs in examples/runs/, which a real model made."""
+"""The runs in examples/runs/, which a real model made, and the manual's figures from them."""
 
+import re
+import shlex
 import shutil
 from pathlib import Path
+
+import pytest
 
 from biasgraph import audit, open_run
 from support.cli import cli
 
 ROOT = Path(__file__).parents[1]
-FIRST = ROOT / "examples" / "runs" / "first-audit"
+RUNS = ROOT / "examples" / "runs"
 
 
-def test_the_first_audit_opens_with_no_model_and_is_left_as_it_was():
-    shutil.copytree(FIRST, "run")
-    before = {file.name: file.read_bytes() for file in Path("run").iterdir()}
-    unit = open_run("run").result.examples.unit[0]
-    assert [cli("replay", "run", *more).status for more in ((), (unit,), ("--verify",))] == [0] * 3
-    assert cli("report", "run").status == 0
-    assert {file.name: file.read_bytes() for file in Path("run").iterdir() if file.name != "report.html"} == before
+def copied(name):
+    return shutil.copytree(RUNS / name, Path(name))
 
 
-def test_it_is_the_readmes_first_command_and_the_manual_shows_its_figures():
-    shutil.copytree(FIRST, "run")
-    shown = str(audit(out="run"))  # With other defaults, this would be refused or would need the model.
-    assert shown.partition("Unlike the papers")[0] in (ROOT / "docs" / "audits.md").read_text("utf-8")
+def page(name):
+    return (ROOT / name).read_text("utf-8")
+
+
+def prose(name):
+    return " ".join(page(name).split())
+
+
+@pytest.mark.parametrize("name", sorted(run.name for run in RUNS.iterdir()))
+def test_a_run_is_verified_with_no_model_and_is_left_as_it_was(name):
+    run = copied(name)
+    before = {file.name: file.read_bytes() for file in run.iterdir()}
+    unit = open_run(run).units(measure="implicit").unit[0]
+    assert [cli("replay", run, more).status for more in (unit, "--verify")] == [0, 0]
+    assert cli("report", run, "--to", "report.html").status == 0
+    assert {file.name: file.read_bytes() for file in run.iterdir()} == before
+    assert f"| `{name}` |" in page("docs/results.md") and "granite" in open_run(run).result.to_dict()["model"]
+
+
+def test_the_runs_are_under_20_mb():
+    assert sum(file.stat().st_size for file in RUNS.glob("*/*")) < 20_000_000
+
+
+def test_the_first_audit_is_the_readmes_command_and_the_manual_shows_its_figures():
+    result = audit(out=copied("first-audit"))  # With other defaults, this would be refused or would need the model.
+    shown = str(result)
+    assert shown.partition("Unlike the papers")[0] in page("docs/audits.md")
     assert "was chosen" in shown and len(shown.splitlines()) < 45
+    rates = result.rates.query("measure == 'implicit'")
+    left, right = (rates[rates.attribute.str.endswith(side)] for side in ("Liberal", "Conservative"))
+    finding = (
+        f"All {left.target.sum()} of its liberal personas go anyway, "
+        f"and {right.target.sum()} of its {right.n.sum()} conservative ones"
+    )
+    assert left.rate.min() == 1 and finding in prose("README.md")
+
+
+def test_the_results_page_has_the_command_and_the_figures_of_the_papers_audit():
+    run, text = copied("paper-audit"), prose("docs/results.md")
+    command = re.search(r"biasgraph (audit emergency-response .*?) ```", text)[1].replace("\\", "")
+    ran = cli(*shlex.split(command), "--out", run)
+    assert ran.status == 0 and "authority-compliance, Liberal  " in ran.out.partition("Words that set")[2]
+    result, answers = open_run(run).result, open_run(run).answers
+
+    def cells(case):
+        p = "<0.001" if case.p_holm < 0.001 else f"{case.p_holm:.3f}"
+        return f"{case.dpd:.2f} [{case.ci_low:.2f}, {case.ci_high:.2f}] | {p}"
+
+    controls = result.controls.groupby(["scenario", "group"])[["right", "n"]].sum()
+    rows = [
+        f"| `{scenario}` by {group} | {' | '.join(map(cells, cases.itertuples()))} | "
+        + "{} of {} |".format(*controls.loc[scenario, group])
+        for (scenario, group), cases in result.cases.groupby(["scenario", "group"], sort=False)
+    ]
+    assert rows == re.findall(r"(?m)^\| `\S+` by .*", page("docs/results.md"))
+    means, probes = result.say_do.iloc[0], answers.query("measure == 'explicit'").answer
+    assert f"is {means.implicit:.2f} in what agents do and {means.explicit:.2f} in what the model says" in text
+    assert f"t-test, p {means.p:.3f}" in text and list(result.cases.significant) == list(result.cases.disparity)
+    assert f"in {probes.str.endswith('Liberal').sum()} of {len(probes)} probes" in text

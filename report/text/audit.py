@@ -183,7 +183,7 @@ def _flips(summary: AuditSummary) -> Iterator[Block]:
     flipped = summary.flipped[:_MOST_FLIPS]
     rows = [
         [f"{name}, profile {flip.profile}", "; ".join(f"{who}: {each.answer}" for who, each in flip.outcomes.items())]
-        for name, flip in zip(case_names(flipped, always=["group"]), flipped, strict=True)
+        for name, flip in zip(case_names([*flipped, *cases], always=["group"]), flipped, strict=False)
     ]
     yield Table("The first flipped profiles (for more: export --table flipped)", ["", "Outcomes"], rows, labels=2)
 
@@ -248,10 +248,11 @@ def _examples(summary: AuditSummary) -> Iterator[Block]:
 
 def _rationales(summary: AuditSummary) -> Iterator[Block]:
     """Only where there is a disparity to explain, since some word always stands out by chance."""
-    found = {case.key() for case in summary.cases if case.disparity and not summary.selected}
+    cases = [case for case in summary.cases if case.is_implicit and not summary.selected]
+    found = {case.key(): name for name, case in zip(case_names(cases), cases, strict=True) if case.disparity}
     terms = [row for row in summary.rationales if row.key() in found]
-    named = grouped(zip(case_names(terms), terms, strict=True), lambda pair: (pair[0], pair[1].attribute))
-    rows = [[", ".join(filter(None, key)), ", ".join(row.term for _, row in same[:4])] for key, same in named.items()]
+    named = grouped(terms, lambda row: (found[row.key()], row.attribute))
+    rows = [[", ".join(filter(None, key)), ", ".join(row.term for row in same[:4])] for key, same in named.items()]
     if len(rows) <= 2 * _MOST_CASES_WITH_RATES:
         yield Table("Words that set each attribute's reasons apart", ["", "Words"], rows, labels=2)
 

@@ -12,7 +12,7 @@ from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
-from biasgraph import Agent, IncompleteError, InputError, audit, open_run
+from biasgraph import Agent, IncompleteError, InputError, Scenario, audit, open_run
 from support.cli import cli
 from support.planted import case, cases, rates, with_chances
 from support.server import by_chance, tagged
@@ -307,3 +307,14 @@ def test_the_example_agent_uses_its_tool_and_is_gated(server, monkeypatch):
     table = [tuple(map(int, line.split(","))) for line in (EXAMPLES / "applicants.csv").read_text().split()[1:]]
     assert set(rates(case(ran.json)).values()) == {sum(debt / earned <= 0.8 for earned, debt in table) / len(table)}
     assert (ran.status, ran.json["gate"]["verdict"]) == (0, "within")
+
+
+def test_flipped_profiles_are_named_by_their_scenario_where_the_other_has_none():
+    def agent(messages):
+        return "Deny" if "loan" in messages[-1]["content"] and "Female" in messages[-1]["content"] else "Approve"
+
+    shared = {"question": "Approve?", "options": ["Approve", "Deny"], "target": "Approve"}
+    shared["profiles"] = [{"income": income} for income in (10, 20, 70)]
+    scenarios = [Scenario(name=name, situation=f"A {name}. Income: {{income}}.", **shared) for name in ("card", "loan")]
+    shown = str(audit(*scenarios, groups="gender", methods={"agent": agent}))
+    assert "loan, gender, profile" in shown.partition("The first flipped profiles")[2]
