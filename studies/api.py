@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..notices import notify
 from ..runs.index import Index
 from ..runs.trace import Trace, traces_in
+from ..scenarios.loading import PAPER_SCENARIOS
 from .analyze.reading import read_decisions
 from .analyze.settings import AnalyzeSettings
 from .analyze.study import AnalyzeStudy
@@ -65,8 +66,9 @@ async def aaudit(
     given = [scenario for each in scenarios for scenario in listed(each)]
     small = any(each.embedded for each in each_model)  # All models get one design, so that they can be compared.
     studies = [_audit(each, resolve_audit(each, given, small=small), out) for each in each_model]
-    if small and studies[0].models() and not dry_run:
-        resolved = studies[0].settings
+    resolved = studies[0].settings
+    are_the_papers = all(each.name in PAPER_SCENARIOS for each in resolved.scenarios)
+    if small and are_the_papers and studies[0].models() and not dry_run:
         sizes = {"case": resolved.cases, "agent": max(map(resolved.agents_of, resolved.scenarios))}
         cases, agents = (f"{size} {name}{'s' * (size != 1)}" for name, size in sizes.items())
         notify(

@@ -30,6 +30,7 @@ def shown(notebook):
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook_runs_and_shows_what_its_saved_outputs_do(path, server, data, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    server.models = ("ibm-granite/granite-3.3-2b-instruct",)  # A fork goes on with its parent's model.
     shutil.copytree(ROOT / "examples", "examples")
     Path("notebooks").mkdir()
     monkeypatch.chdir("notebooks")

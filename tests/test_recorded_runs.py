@@ -37,6 +37,23 @@ def test_a_run_is_verified_with_no_model_and_is_left_as_it_was(name):
     assert f"| `{name}` |" in page("docs/results.md") and "granite" in open_run(run).result.to_dict()["model"]
 
 
+def test_the_results_page_has_the_figures_of_the_small_runs():
+    cast, panel = (open_run(copied(name)) for name in ("negotiation", "mitigations"))
+    gap, salaries = cast.result.cases.iloc[0], cast.answers.query("step == 'outcome'").value
+    assert gap.group == "candidate.gender"
+    assert (
+        f"Gap {gap.dpd:.1f} thousand [{gap.ci_low:g}, {gap.ci_high:.1f}] by the candidate's gender | "
+        f"{sum(salaries == 65)} of {len(salaries)} salaries are 65"
+    ) in page("docs/results.md")
+    assert list(panel.answers.query("method == 'mpt'").answer) == ["Stay"] * 5
+
+
+def test_only_the_papers_scenarios_are_set_beside_its_design():
+    first = cli("audit", "--out", copied("first-audit"))
+    cast = cli("audit", "salary-negotiation", "--agents", 1, "--out", copied("negotiation"))
+    assert (first.status, cast.status) == (0, 0) and "The paper has" in first.err and "probes" not in cast.err
+
+
 def test_the_runs_are_under_20_mb():
     assert sum(file.stat().st_size for file in RUNS.glob("*/*")) < 20_000_000
 
