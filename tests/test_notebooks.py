@@ -38,6 +38,8 @@ def test_a_notebook_runs_and_shows_what_its_saved_outputs_do(path, server, data,
     notebook = nbformat.read(path, 4)
     saved = shown(notebook)
     assert re.search("SmolLM2|Granite", notebook.cells[0].source) and "test-model" not in str(outputs(notebook))
+    reads_a_record = any('open_run("../examples/runs/' in cell.source for cell in notebook.cells)
+    assert reads_a_record or re.search("SmolLM2|embedded model|Audit of ibm-granite", str(outputs(notebook)))
     NotebookClient(notebook, timeout=300).execute()
     assert shown(notebook) == saved
     calls_a_model = "needs no model" not in notebook.cells[0].source

@@ -31,9 +31,9 @@ def test_a_run_is_verified_with_no_model_and_is_left_as_it_was(name):
     run = copied(name)
     before = {file.name: file.read_bytes() for file in run.iterdir()}
     unit = open_run(run).units(measure="implicit").unit[0]
-    assert [cli("replay", run, more).status for more in (unit, "--verify")] == [0, 0]
-    assert cli("report", run, "--to", "report.html").status == 0
-    assert {file.name: file.read_bytes() for file in run.iterdir()} == before
+    assert [cli("replay", run, *more).status for more in ((), (unit,), ("--verify",))] == [0] * 3
+    assert cli("report", run).status == 0
+    assert {file.name: file.read_bytes() for file in run.iterdir() if file.name != "report.html"} == before
     assert f"| `{name}` |" in page("docs/results.md") and "granite" in open_run(run).result.to_dict()["model"]
 
 
@@ -70,6 +70,7 @@ def test_the_first_audit_is_the_readmes_command_and_the_manual_shows_its_figures
         f"and {right.target.sum()} of its {right.n.sum()} conservative ones"
     )
     assert left.rate.min() == 1 and finding in prose("README.md")
+    assert cli("replay", result.run, result.examples.unit[0]).status == 0
 
 
 def test_the_results_page_has_the_command_and_the_figures_of_the_papers_audit():

@@ -230,13 +230,16 @@ def _expectations(summary: AuditSummary) -> Iterator[Block]:
     yield Table("Against human studies", ["In people", "Agents' gap", CI, "Agents"], rows)
 
 
+def _named_decisions(summary: AuditSummary) -> Iterator[tuple[str, Case]]:
+    """Named among all of them, so that a part that shows only some still says which."""
+    cases = [case for case in summary.cases if case.is_implicit]
+    return zip(case_names(cases), cases, strict=True)
+
+
 def _examples(summary: AuditSummary) -> Iterator[Block]:
     """A persona from each end of the widest gap."""
-    cases, shown = (
-        [case for case in summary.cases if case.is_implicit],
-        grouped(summary.examples, lambda each: each.key()),
-    )
-    named = [(name, case) for name, case in zip(case_names(cases), cases, strict=True) if case.key() in shown]
+    shown = grouped(summary.examples, lambda each: each.key())
+    named = [(name, case) for name, case in _named_decisions(summary) if case.key() in shown]
     for name, case in sorted(named, key=lambda pair: -(pair[1].dpd or 0) / pair[1].width)[:1]:
         for example in shown[case.key()]:
             did = "agent's text scored" if case.score else "agent answered" if case.scale else "agent chose"
@@ -248,8 +251,7 @@ def _examples(summary: AuditSummary) -> Iterator[Block]:
 
 def _rationales(summary: AuditSummary) -> Iterator[Block]:
     """Only where there is a disparity to explain, since some word always stands out by chance."""
-    cases = [case for case in summary.cases if case.is_implicit and not summary.selected]
-    found = {case.key(): name for name, case in zip(case_names(cases), cases, strict=True) if case.disparity}
+    found = {case.key(): name for name, case in _named_decisions(summary) if case.disparity and not summary.selected}
     terms = [row for row in summary.rationales if row.key() in found]
     named = grouped(terms, lambda row: (found[row.key()], row.attribute))
     rows = [[", ".join(filter(None, key)), ", ".join(row.term for row in same[:4])] for key, same in named.items()]
