@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .runs.garbage import collecting_garbage_seldom as _collecting_garbage_seldom
+
 if TYPE_CHECKING:
     from .agents.own_agent import Agent
     from .errors import BiasgraphError, IncompleteError, InputError
@@ -72,7 +74,8 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version(__name__)
     for module, names in _HOMES.items():
         if name in names:
-            return getattr(import_module(f".{module}", __name__), name)
+            with _collecting_garbage_seldom():
+                return getattr(import_module(f".{module}", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -1,5 +1,7 @@
 """Thin commands over the studies. They import the rest only when run, so that --help is quick."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -10,6 +12,7 @@ import typer
 
 from ..errors import IncompleteError, InputError
 from ..notices import printable
+from ..runs.garbage import collecting_garbage_seldom
 from . import authoring, forks, pages, runs, studies
 from .streams import UNEXPECTED, discard_output, writing_output
 
@@ -37,10 +40,12 @@ def main() -> None:
     # A job scheduler's request to stop is treated like Ctrl-C.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
+    atexit.register(gc.freeze)  # Or Python spends half a second on scanning the libraries as it exits.
     try:
         if sys.stdout is None:
             raise InputError("Standard output is closed, so the result could not be shown.")
-        app()
+        with collecting_garbage_seldom():
+            app()
     except (InputError, IncompleteError) as error:
         _fail(f"Error: {error}", 2 if isinstance(error, InputError) else 3)
     except OSError as error:

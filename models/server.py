@@ -10,7 +10,6 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 import orjson
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
-from langchain_openai.chat_models.base import BaseChatOpenAI
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, stop_after_delay
 
 from ..errors import InputError, near_miss
@@ -157,6 +156,8 @@ class Server(Transport):
     """Sends requests to one endpoint. langchain-openai builds them; aiohttp posts them, for less CPU."""
 
     def __init__(self, endpoint: Endpoint, settings: ModelSettings) -> None:
+        from langchain_openai.chat_models.base import BaseChatOpenAI  # Slow, and reading a run needs none.
+
         neutral = _NEUTRAL_SAMPLING[endpoint.dialect]
         super().__init__(
             endpoint.model,

@@ -1,14 +1,23 @@
+import gc
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from biasgraph.models.providers import PROVIDERS
+from biasgraph.runs.garbage import collecting_garbage_seldom
 from support.datasets import write_datasets
 from support.server import FakeServer
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _less_garbage_collection():
+    gc.freeze()  # All that the tests import stays until the end.
+    with collecting_garbage_seldom():
+        yield
 
 
 @pytest.fixture(scope="session")

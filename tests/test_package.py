@@ -42,6 +42,12 @@ def test_the_command_line_starts_without_the_heavy_libraries():
     assert not {"pandas", "numpy", "pydantic", "langgraph", "langchain_core", "aiohttp"} & set(loaded)
 
 
+def test_reading_a_run_loads_no_client_of_a_model_and_leaves_the_garbage_collector_as_it_was():
+    code = "import gc, sys; gc.set_threshold(500); from biasgraph import Run; print(*gc.get_threshold(), *sys.modules)"
+    threshold, *loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert threshold == "500" and "biasgraph.studies.run" in loaded and "openai" not in loaded
+
+
 def test_no_module_imports_itself_by_way_of_others():
     """Imports inside functions count too."""
     imports = {}

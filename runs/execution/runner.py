@@ -1,8 +1,7 @@
 """Joins a store, the graphs and the models, ready to run whatever is pending."""
 
-import gc
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,12 +11,11 @@ from ...agents.settings import Settings
 from ...models.connection import Models, Source, connect
 from ...models.limiter import Limiter
 from ...models.routing import OtherModels, Routed
+from ..garbage import collecting_garbage_seldom
 from ..store.store import Store
 from .executor import Executor
 from .library import Library
 from .scheduler import BudgetSpentError, Scheduler
-
-_ALLOCATIONS_A_COLLECTION = 100_000
 
 
 @dataclass(frozen=True)
@@ -83,17 +81,3 @@ async def open_schedulers(
         executor = Executor(job.settings, library, list(agents))
         with collecting_garbage_seldom():
             yield partial(Scheduler, store, executor, everyone, spend=spend, on_unit=on_unit)
-
-
-@contextmanager
-def collecting_garbage_seldom() -> Iterator[None]:
-    """At Python's default rate, the collector scans each open unit many times, for up to a fifth of all CPU."""
-    before = gc.get_threshold()
-    if not 0 < before[0] < _ALLOCATIONS_A_COLLECTION:
-        yield
-        return
-    gc.set_threshold(_ALLOCATIONS_A_COLLECTION, *before[1:])
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)

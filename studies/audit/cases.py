@@ -7,7 +7,7 @@ from ...report.document import grouped
 from ...report.summaries.audit import Case
 from ...report.summaries.base import correct
 from ...report.summaries.designs import Effect
-from ...runs.execution.runner import collecting_garbage_seldom
+from ...runs.garbage import collecting_garbage_seldom
 from ...runs.trace import Trace
 from .controls import control_results
 from .effects import effects_of
