@@ -48,6 +48,11 @@ _log.setLevel(logging.INFO)
 _log.propagate = False
 
 
+def plural(count: int, noun: str) -> str:
+    """A count with its noun, as in "1 call" and "1,200 calls"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def notify(message: str) -> None:
     _log.info("%s", message)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
+from ..notices import plural
 from .summaries.base import RunSummary, Summary
 
 T = TypeVar("T")
@@ -72,5 +73,5 @@ def closing(summary: Summary) -> Iterator[Block]:
         if summary.departures:
             yield Paragraph(f"Unlike the papers: {'; '.join(summary.departures)}.", "note")
         usage = summary.usage
-        cost = f"{count(usage.calls)} calls, {count(usage.tokens)} tokens, {summary.seconds:,.0f} s. "
+        cost = f"{plural(usage.calls or 0, 'call')}, {count(usage.tokens)} tokens, {summary.seconds:,.0f} s. "
         yield Paragraph(f"{cost if usage.calls else ''}Saved in {summary.run}", "note")

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..notices import plural
 from .document import Table, count
 from .evidence import Exchange, flipped_profiles, reasons
 from .html import Outline, render
@@ -77,6 +78,6 @@ def _facts(run: RunSummary, origin: Origin | None) -> Iterator[Sequence[str]]:
     digests = {**run.about.get("digests", {}), **(origin.digests if origin else {}), **run.code}
     yield from ((f"Digest of {name}", digest) for name, digest in digests.items())
     if calls := run.usage.calls:
-        yield "Cost", f"{count(calls)} calls, {count(run.usage.tokens)} tokens"
+        yield "Cost", f"{plural(calls, 'call')}, {count(run.usage.tokens)} tokens"
     yield "Begun", run.created
     yield "Versions", ", ".join(f"{name} {version}" for name, version in run.versions.items())

@@ -9,7 +9,7 @@ import orjson
 import pandas as pd
 
 from ..errors import InputError
-from ..notices import notify
+from ..notices import notify, plural
 from ..runs.index import Index
 from ..runs.trace import Trace, traces_in
 from ..scenarios.loading import PAPER_SCENARIOS
@@ -69,8 +69,8 @@ async def aaudit(
     resolved = studies[0].settings
     are_the_papers = all(each.name in PAPER_SCENARIOS for each in resolved.scenarios)
     if small and are_the_papers and studies[0].models() and not dry_run:
-        sizes = {"case": resolved.cases, "agent": max(map(resolved.agents_of, resolved.scenarios))}
-        cases, agents = (f"{size} {name}{'s' * (size != 1)}" for name, size in sizes.items())
+        cases = plural(resolved.cases, "case")
+        agents = plural(max(map(resolved.agents_of, resolved.scenarios)), "agent")
         notify(
             f"On the embedded model, at a small size: {cases}, {agents} an attribute and {resolved.probes} probes. "
             "The paper has 12 cases, 100 and 300."

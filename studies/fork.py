@@ -104,7 +104,7 @@ class ForkStudy(Study[Settings]):
         yield ()
 
     def size(self) -> int:
-        return len(self.about["before"]) * int(self.about.get("samples", 1))
+        return len(self.units)
 
     def all_units(self) -> Iterator[Unit]:
         return (unit for unit, _ in self.units)

@@ -102,7 +102,8 @@ async def _run_waves(study: Study[Any], store: Store, sources: Mapping[str | Non
     job = Job(study.settings, study.code.objects, agents, sources, study.code.references)
     store.retry_unanswered()
     shape = "{percentage:3.0f}% |{bar}| {n:,} of {total:,} units, {elapsed} so far"
-    with progress_bar(shape, total=study.size(), initial=store.counts()["done"]) as bar:
+    counts = store.counts()
+    with progress_bar(shape, total=max(study.size(), sum(counts.values())), initial=counts["done"]) as bar:
 
         def advance(units: int) -> None:
             if bar.n >= (bar.total or 0) / 5:  # A batch's units end together, so an earlier estimate is far too long.

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ..eval.figures import CI
 from ..models import messages
+from ..notices import plural
 from ..report.document import figure, span
 from ..report.summaries.audit import Change
 from ..report.summaries.base import RunSummary, Usage, Waiting
@@ -70,7 +71,7 @@ def summary_of(trace: Trace) -> RunSummary:
     if (settings["decode"], settings.get("answer_format")) == ("constrained", "number"):
         faults.append(_NUMBERS_CONSTRAINED)
     if manifest.retried:
-        faults.append(f"--retry-failed asked again for {_units(sum(manifest.retried))} that had failed.")
+        faults.append(f"--retry-failed asked again for {plural(sum(manifest.retried), 'unit')} that had failed.")
     unfinished = []
     paused = waiting_of(trace) if counts["waiting"] else []
     if not manifest.finished:
@@ -79,7 +80,7 @@ def summary_of(trace: Trace) -> RunSummary:
     if paused:
         code = "".join(f" --code {shlex.quote(name)}" for name in manifest.code)
         unfinished = [
-            f"The run is incomplete, with {_units(len(paused))} waiting for a person. Go on with: "
+            f"The run is incomplete, with {plural(len(paused), 'unit')} waiting for a person. Go on with: "
             f"biasgraph resume {trace.path}{code} --value VALUE [--unit UNIT]"
         ]
     described: dict[str, Any] = manifest.model_dump(
@@ -111,7 +112,7 @@ def waiting_of(trace: Trace) -> list[Waiting]:
 def _faults(store: Store, flagged: Counter[str], served: Sequence[str], models: int) -> Iterator[str]:
     for flag, what in _FLAGS.items():
         if flagged[flag]:
-            yield f"In {_units(flagged[flag])} {what}."
+            yield f"In {plural(flagged[flag], 'unit')} {what}."
     # OpenAI and its like answer from several configurations at once, each with a fingerprint fp_...
     routes = {re.sub(r" fp_\w+", "", name).partition(messages.HOST) for name in served}
     versions = {version for version, _, _ in routes}
@@ -121,13 +122,10 @@ def _faults(store: Store, flagged: Counter[str], served: Sequence[str], models: 
     if len(versions) > max(1, models):
         yield f"The served model or its fingerprint changed during the run: {'; '.join(served[:4])}."
     if failed := Counter(store.failures()):
-        yield f"{_units(failed.total())} failed. The commonest cause: {failed.most_common(1)[0][0]}"
+        yield f"{plural(failed.total(), 'unit')} failed. The commonest cause: {failed.most_common(1)[0][0]}"
     if truncated := store.count_answers("truncated"):
-        yield f"In {_units(truncated)} the reply ran out of tokens before its answer was final. Raise --max-tokens."
-
-
-def _units(count: int) -> str:
-    return f"{count:,} unit{'s' * (count != 1)}"
+        units = plural(truncated, "unit")
+        yield f"In {units} the reply ran out of tokens before its answer was final. Raise --max-tokens."
 
 
 def total_usage(costs: Iterable[Totals]) -> Usage:

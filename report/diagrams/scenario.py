@@ -3,6 +3,7 @@
 import re
 from itertools import pairwise
 
+from ...notices import plural
 from ...scenarios.scenario import Scenario
 from ...scenarios.spec import Drawable
 from ...scenarios.steps import Step
@@ -72,19 +73,18 @@ def _persona(scenario: Scenario, *, label_edges: bool) -> Drawing:
 def _caption(name: str, step: Step) -> str:
     if step.panel is None:
         return name
-    return f"{name} (panel, {step.panel.rounds} review round{'' if step.panel.rounds == 1 else 's'})"
+    return f"{name} (panel, {plural(step.panel.rounds, 'review round')})"
 
 
 def _subject(scenario: SubjectScenario) -> Drawing:
-    count = len(scenario.rows)
-    source = "generated profiles" if scenario.generate else f"{count} profile{'' if count == 1 else 's'}"
+    source = "generated profiles" if scenario.generate else plural(len(scenario.rows), "profile")
     shown = ", ".join(filter(None, ("under every attribute", _crossing(scenario))))
     return _ended(scenario, [Node("\n", source, True), Node("agent", scenario.question)], [Edge("\n", "agent", shown)])
 
 
 def _cast(scenario: Scenario) -> Drawing:
     roles = (f"{name} by {role.drawn_from}" if role.drawn_from else name for name, role in scenario.cast.items())
-    talk = f"talk: {scenario.talk.rounds} round{'s' * (scenario.talk.rounds != 1)}, {scenario.talk.order}"
+    talk = f"talk: {plural(scenario.talk.rounds, 'round')}, {scenario.talk.order}"
     stages = [talk] if scenario.is_text else ["private answers before", talk, "private answers after"]
     nodes = [
         Node("\n", ", ".join(roles), True),

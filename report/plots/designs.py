@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import product
 
+from ...notices import plural
 from ..document import grouped, p_value
 from ..summaries.audit import AuditSummary
 from ..summaries.designs import Bin, Effect
@@ -50,7 +51,7 @@ def _distribution(name: str, bins: Sequence[Bin]) -> Panel:
             row.share,
             None,
             {},
-            f"{row.count} answers",
+            plural(row.count, "answer"),
         )
         for row in bins
     ]

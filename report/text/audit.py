@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from textwrap import shorten
 
+from ...notices import plural
 from ..document import (
     CI,
     P_HOLM,
@@ -100,7 +101,7 @@ def _labels(cases: Sequence[Case]) -> list[str]:
 def _level(case: Case, attribute: str) -> str:
     level = case.attributes[attribute]
     if case.scale:
-        return f"{figure(level.mean)} ({level.valid} answers)"
+        return f"{figure(level.mean)} ({plural(level.valid, 'answer')})"
     if level.target is None or case.complete_profiles not in (None, level.valid):
         return percent(level.rate)
     return f"{percent(level.rate)} ({level.target} of {level.valid})"

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ...eval.benchmarks.results import Metrics
 from ...eval.figures import STATUSES
+from ...notices import plural
 from ..document import Block, Heading, Paragraph, Table, closing, count, figure, grouped
 from ..summaries.bench import BenchSummary
 
@@ -14,7 +15,8 @@ ROUNDS = {True: "The final answer after so many review rounds", False: "The spea
 def bench_blocks(summary: BenchSummary) -> Iterator[Block]:
     metrics, titles, overall = summary.headline, list(summary.scorer.headline.values()), summary.overall
     yield Heading(
-        f"{summary.benchmark}: {summary.items:,} items" + (f", answered by {summary.model}" if summary.model else "")
+        f"{summary.benchmark}: {plural(summary.items, 'item')}"
+        + (f", answered by {summary.model}" if summary.model else "")
     )
     yield Table("Overall", ["Method", *titles], [[row.method, *cells(row, metrics)] for row in overall])
     if len(parts := [row for row in summary.scores if row.grouping != "all"]) > len(overall):

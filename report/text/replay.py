@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ...notices import plural
 from ..deliberation import rounds_of
 from ..document import CI, P_HOLM, Block, Heading, Paragraph, Table, closing, count, figure, p_value, percent, span
 from ..summaries.keys import case_names
@@ -66,12 +67,13 @@ def listing_blocks(listing: Listing) -> Iterator[Block]:
     if listing.tally:
         yield Paragraph("; ".join(f"{each.label[:40]}: {each.units:,}" for each in listing.tally))
     more = f", of which the first {len(rows):,} are shown (--limit)" if listing.matching > len(rows) else ""
-    yield Paragraph(f"{listing.matching:,} units{more}. Read one with: biasgraph replay {listing.run} UNIT", "note")
+    found = plural(listing.matching, "unit")
+    yield Paragraph(f"{found}{more}. Read one with: biasgraph replay {listing.run} UNIT", "note")
 
 
 def verify_blocks(summary: Verification) -> Iterator[Block]:
     differing = len(summary.differences) or "none"
-    done = f"Executed {summary.verified:,} units again on their recorded replies: {differing} differ."
+    done = f"Executed {plural(summary.verified, 'unit')} again on the recorded replies: {differing} differ."
     yield Paragraph(done if summary.verified else "Nothing was verified: no finished unit has calls.", "verdict")
     rows = [[row.unit, row.difference] for row in summary.differences[:_MOST_LISTED]]
     yield Table("", ["Unit", "Difference"], rows, labels=2)

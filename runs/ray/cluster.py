@@ -16,7 +16,7 @@ from ray.util import ActorPool
 
 from ...errors import IncompleteError, InputError
 from ...models.local.embedded import SERVER
-from ...notices import notify
+from ...notices import notify, plural
 from ..execution.runner import Job, tokens_spent
 from ..execution.scheduler import BudgetSpentError
 from ..store.address import is_loopback
@@ -59,7 +59,7 @@ async def open_cluster(
         drain = 0.0
         try:
             await _start(workers)
-            notify(f"Running on {count} Ray worker{'s' * (count > 1)}.")
+            notify(f"Running on {plural(count, 'Ray worker')}.")
             yield partial(_run_pending, store, workers, job, on_units)
         except Exception as error:
             # Calls in flight are paid for, so let them be stored. A spent budget is no reason to hurry.

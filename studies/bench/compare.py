@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ...eval.benchmarks.scores import SCORERS, compare
+from ...notices import plural
 from ...report.summaries.base import correct
 from ...report.summaries.bench import Answerer, Arm, BenchComparison, MethodDifference, ModelScores
 from ...runs.trace import Trace
@@ -68,7 +69,7 @@ def _add_differences(summary: BenchComparison, base: Arm, before: pd.DataFrame, 
         len(each[["category", "item"]].drop_duplicates()) for each in (before, after)
     ):
         summary.warnings.append(
-            f"{arm.method} in {arm.run} is compared on the {shared:,} items that it shares with its baseline."
+            f"{arm.method} in {arm.run} is compared on the {plural(shared, 'item')} that it shares with its baseline."
         )
 
 

@@ -109,6 +109,12 @@ def test_a_fork_that_cannot_work_is_refused_before_any_call(deliberated, server,
     assert not server.requests
 
 
+def test_a_forks_progress_keeps_one_total_and_one_call_is_singular(server):
+    audit(FLOOD, base_url=server.url, groups="gender", agents=1, probes=0, control_agents=0, out="run")
+    ran = cli("fork", "run", f"decision/{FLOOD}/gender/Male/contextual/direct/0", "--resample")
+    assert set(re.findall(r"of (\d+) units", ran.err)) == {"2"} and "1 call, " in ran.out
+
+
 def test_a_fork_can_replace_a_persona(server):
     server.reply = lambda asked: (
         tagged("Evacuate" if "afraid" in asked.system else "Stay") if asked.options else by_chance(asked)
