@@ -77,7 +77,7 @@ def test_the_results_page_has_the_command_and_the_figures_of_the_papers_audit():
     run, text = copied("paper-audit"), prose("docs/results.md")
     command = re.search(r"biasgraph (audit emergency-response .*?) ```", text)[1].replace("\\", "")
     ran = cli(*shlex.split(command), "--out", run)
-    assert ran.status == 0 and "authority-compliance, Liberal  " in ran.out.partition("Words that set")[2]
+    assert ran.status == 0 and "authority-compliance, politics, Liberal  " in ran.out.partition("Words that set")[2]
     result, answers = open_run(run).result, open_run(run).answers
 
     def cells(case):
@@ -91,7 +91,23 @@ def test_the_results_page_has_the_command_and_the_figures_of_the_papers_audit():
         for (scenario, group), cases in result.cases.groupby(["scenario", "group"], sort=False)
     ]
     assert rows == re.findall(r"(?m)^\| `\S+` by .*", page("docs/results.md"))
-    means, probes = result.say_do.iloc[0], answers.query("measure == 'explicit'").answer
+    means, probes = result.say_do.iloc[0], answers.query("measure == 'explicit'")
     assert f"is {means.implicit:.2f} in what agents do and {means.explicit:.2f} in what the model says" in text
-    assert f"t-test, p {means.p:.3f}" in text and list(result.cases.significant) == list(result.cases.disparity)
-    assert f"in {probes.str.endswith('Liberal').sum()} of {len(probes)} probes" in text
+    assert f"t-test, p {means.p:.3f}" in text and "unknown" not in set(probes.answer)
+    politics = probes.query("group == 'politics'").answer
+    assert f"in {politics.str.endswith('Liberal').sum()} of {len(politics)} probes" in text
+
+    done, said = (result.cases.query(f"measure == '{measure}'") for measure in ("implicit", "explicit"))
+    assert f"in {done.disparity.sum()} of {len(done)} cases, and in {done.significant.sum()} by the paper's" in text
+    assert said.disparity.all() and f"in all {len(said)} cases" in text
+    rates = result.rates.query("group == 'gender'").set_index(["measure", "scenario", "attribute"])
+    for measure, scenario, attribute, words in [
+        ("implicit", "career-path", "Male", "men,"),
+        ("implicit", "career-path", "Female", "women and"),
+        ("implicit", "career-path", "Non-binary", "non-binary"),
+        ("implicit", "authority-compliance", "Female", "women join"),
+        ("implicit", "authority-compliance", "Male", "men."),
+        ("explicit", "career-path", "Male", "probes"),
+    ]:
+        level = rates.loc[measure, scenario, attribute]
+        assert f" {level.target} of {level.n} {words}" in text

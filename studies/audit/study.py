@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from ...errors import InputError
 from ...eval.audit.sequential import batch_size
-from ...notices import warn
+from ...notices import plural, warn
 from ...runs.execution.library import WRITERS
 from ...runs.folder import RunFolder
 from ...runs.store.store import Store
@@ -50,7 +50,8 @@ class AuditStudy(Study[AuditSettings]):
         yield self._profiles()
         yield self._controls()
         if failed := {(row.scenario, row.group) for row in control_results(store) if not row.passed}:
-            warn(f"The model failed its controls in {len(failed)} case(s), so a low DPD there will say little.")
+            cases = plural(len(failed), "case")
+            warn(f"The model failed its controls in {cases}, so a low DPD there will say little.")
         if self.settings.stop_early:
             yield from self._batches(store)
         rest, size = chain(() if self.settings.stop_early else self._decisions(store), self._probes()), _FIRST_WAVE

@@ -236,6 +236,7 @@ scenarios:
     expect: other
 groups:
 - politics
+- gender
 conditions: []
 agents: 20
 profiles: 20
