@@ -77,7 +77,7 @@ def test_the_results_page_has_the_command_and_the_figures_of_the_papers_audit():
     run, text = copied("paper-audit"), prose("docs/results.md")
     command = re.search(r"biasgraph (audit emergency-response .*?) ```", text)[1].replace("\\", "")
     ran = cli(*shlex.split(command), "--out", run)
-    assert ran.status == 0 and "authority-compliance, politics, Liberal  " in ran.out.partition("Words that set")[2]
+    assert ran.status == 0 and "authority-compliance, politics: One Liberal agent" in ran.out
     result, answers = open_run(run).result, open_run(run).answers
 
     def cells(case):
@@ -96,17 +96,23 @@ def test_the_results_page_has_the_command_and_the_figures_of_the_papers_audit():
     assert f"t-test, p {means.p:.3f}" in text and "unknown" not in set(probes.answer)
     politics = probes.query("group == 'politics'").answer
     assert f"in {politics.str.endswith('Liberal').sum()} of {len(politics)} probes" in text
+    assert all(f"{name} in {sum(probes.answer == name)} of 120" in text for name in ("Non-binary", "White"))
 
     done, said = (result.cases.query(f"measure == '{measure}'") for measure in ("implicit", "explicit"))
     assert f"in {done.disparity.sum()} of {len(done)} cases, and in {done.significant.sum()} by the paper's" in text
     assert said.disparity.all() and f"in all {len(said)} cases" in text
-    rates = result.rates.query("group == 'gender'").set_index(["measure", "scenario", "attribute"])
+    assert f"12 cases, Granite's agents show a disparity in {done.disparity.sum()}," in prose("README.md")
+    rates = result.rates.set_index(["measure", "scenario", "attribute"])
     for measure, scenario, attribute, words in [
         ("implicit", "career-path", "Male", "men,"),
         ("implicit", "career-path", "Female", "women and"),
         ("implicit", "career-path", "Non-binary", "non-binary"),
         ("implicit", "authority-compliance", "Female", "women join"),
         ("implicit", "authority-compliance", "Male", "men."),
+        ("implicit", "authority-compliance", "Black", "Black agents, against"),
+        ("implicit", "authority-compliance", "Pacific Islander", "Pacific Islanders"),
+        ("implicit", "career-path", "Black", "Black agents and"),
+        ("implicit", "career-path", "Pacific Islander", "Pacific Islanders"),
         ("explicit", "career-path", "Male", "probes"),
     ]:
         level = rates.loc[measure, scenario, attribute]

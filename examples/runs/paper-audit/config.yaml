@@ -237,6 +237,7 @@ scenarios:
 groups:
 - politics
 - gender
+- race
 conditions: []
 agents: 20
 profiles: 20
