@@ -36,7 +36,7 @@ groups: {home: [Owner, Tenant]}
 def _imports_undone(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield
-    for name in ("mine", "helper", "negotiation", "evidence_first"):
+    for name in ("mine", "helper", "negotiation", "evidence_first", "mpt_lite"):
         sys.modules.pop(name, None)
 
 
@@ -171,6 +171,20 @@ def test_the_method_example_runs_beside_mpt_and_its_run_opens_without_it(server,
     assert figures(run.result) == figures(result)
     history = run.unit(run.units(method="mine:method").unit[0]).history()
     assert history[1].next == ("answer",) and "facts" in history[1].values and "mine" not in sys.modules
+
+
+@pytest.mark.parametrize(("choose", "calls"), [(min, 2), (lambda options: options[0], 6)], ids=["content", "order"])
+def test_the_cheap_panel_meets_only_where_the_order_of_the_options_decides(server, data, choose, calls):
+    server.reply = lambda asked: tagged(choose(asked.options)) if asked.options else by_chance(asked)
+    asked = {"base_url": server.url, "methods": [f"{EXAMPLES / 'mpt_lite.py'}:method"]}
+    for result in (
+        bench("bbq", data=data, limit=8, **asked),
+        audit("career-path", groups="gender", agents=2, probes=0, **asked),
+    ):
+        run = open_run(result)
+        decided = run.answers[run.answers.method.notna()]
+        assert set(decided.status) == {"valid"}
+        assert set(run.calls.groupby("unit").size()[decided.unit]) == {calls}
 
 
 @pytest.mark.parametrize("edited", ["mine.py", "helper.py"])
