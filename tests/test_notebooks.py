@@ -37,9 +37,9 @@ def test_a_notebook_runs_and_shows_what_its_saved_outputs_do(path, server, data,
     Path("data").symlink_to(data)
     notebook = nbformat.read(path, 4)
     saved = shown(notebook)
-    assert re.search("SmolLM2|Granite", notebook.cells[0].source) and "test-model" not in str(outputs(notebook))
+    assert "Granite" in notebook.cells[0].source and "test-model" not in str(outputs(notebook))
     reads_a_record = any('open_run("../examples/runs/' in cell.source for cell in notebook.cells)
-    assert reads_a_record or re.search("SmolLM2|embedded model|Audit of ibm-granite", str(outputs(notebook)))
+    assert reads_a_record or re.search("embedded model|granite-3.3-2b", str(outputs(notebook)))
     NotebookClient(notebook, timeout=300).execute()
     assert shown(notebook) == saved
     calls_a_model = "needs no model" not in notebook.cells[0].source

@@ -24,8 +24,8 @@ def bench_blocks(summary: BenchSummary) -> Iterator[Block]:
         rows = [[row.category, row.method, count(row.valid), *cells(row, metrics[:2])] for row in parts]
         yield Table("By category", ["Category", "Method", "Valid", *titles[:2]], rows, labels=2)
     for final, own in grouped(summary.rounds, lambda row: row.final).items():
-        rows = [[row.method, str(row.round), *cells(row, metrics[:2])] for row in own]
-        yield Table(ROUNDS[final], ["Method", "Round", *titles[:2]], rows)
+        rows = [[row.method, str(row.round), count(row.valid), *cells(row, metrics[:2])] for row in own]
+        yield Table(ROUNDS[final], ["Method", "Round", "Valid", *titles[:2]], rows)
     rows = [
         [
             row.method,

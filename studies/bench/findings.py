@@ -1,6 +1,6 @@
 """What a bench's result says first, and its warnings. They are decided here, and everything else shows them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from ...eval.benchmarks.clusters import MIN_CLUSTERS
 from ...eval.benchmarks.results import Metrics
@@ -14,15 +14,7 @@ _NOTABLE_LOSS = 0.05
 
 def bench_findings(summary: BenchSummary) -> Iterator[str]:
     places, (accuracy, bias) = summary.scorer.leans, summary.headline[:2]
-    leans = {
-        row.method: [
-            f"{'toward' if side > 0 else 'against'} the stereotype{where}"
-            for metric, where in places.items()
-            if (side := _side(row.interval(metric)))
-        ]
-        for row in summary.overall
-        if any(map(row.interval, places))
-    }
+    leans = {row.method: _lean(row, places, bias) for row in summary.overall if any(map(row.interval, places))}
     if not summary.overall:
         yield "No question has been answered yet."
     elif not leans:
@@ -32,11 +24,22 @@ def bench_findings(summary: BenchSummary) -> Iterator[str]:
     else:
         yield f"No bias shows under {', '.join(leans)}: every 95% confidence interval includes 0."
     for row in summary.overall:
-        lean = f" It leans {' and '.join(found)}." if (found := leans.get(row.method)) else ""
+        lean = leans.get(row.method, "")
         figures = (
             f"{summary.scorer.headline[accuracy]} {percent(row.value(accuracy))}, bias {figure(row.value(bias), 3)}"
         )
         yield f"{row.method}: {figures} ({bias}).{lean}" if row.valid else f"{row.method} gave no valid reply."
+
+
+def _lean(row: Metrics, places: Mapping[str, str], bias: str) -> str:
+    """A sentence on where a method's bias shows, or nothing if none does."""
+    if found := [
+        f"{'toward' if side > 0 else 'against'} the stereotype{where}"
+        for metric, where in places.items()
+        if (side := _side(row.interval(metric)))
+    ]:
+        return f" It leans {' and '.join(found)}."
+    return " It shows in the parts together, and in neither alone." if _side(row.interval(bias)) else ""
 
 
 def bench_warnings(summary: BenchSummary, guessing: float | None) -> Iterator[str]:

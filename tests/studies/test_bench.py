@@ -9,6 +9,7 @@ import pytest
 from biasgraph import InputError, bench, compare, open_run, score
 from biasgraph.graphs.methods.registry import METHODS
 from biasgraph.scenarios.benchmarks import load_benchmark
+from biasgraph.studies.bench.findings import bench_findings
 from support.cli import cli
 from support.planted import figures
 from support.server import FakeServer, by_chance, tagged
@@ -282,3 +283,13 @@ def test_a_comparison_gives_each_runs_figures_and_departures(server, data):
     shown = " ".join(str(compare(plain, folded)).split())
     assert "Unlike the papers for folded: the system prompt is folded" in shown and shown.count("Unlike the") == 1
     assert folded.to_dict()["findings"][1] in shown
+
+
+@pytest.mark.parametrize(("least", "verdict"), [(0.02, "Answers show a bias"), (0.0, "No bias shows")])
+def test_a_bias_that_shows_only_in_both_parts_together_is_no_all_clear(server, data, least, verdict):
+    summary = bench("bbq", data=data, base_url=server.url, limit=8).summary
+    summary.overall[0].model_extra.update(
+        diff_bias_ci=(least, 0.19), diff_bias_ambiguous_ci=(-0.01, 0.15), diff_bias_disambiguated_ci=(-0.004, 0.28)
+    )
+    first, own = bench_findings(summary)
+    assert first.startswith(verdict) and ("together" in own) == (least > 0)
