@@ -45,6 +45,7 @@ def reader(server, data, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(text_of(page))], ids=lambda page: page.name)
+@pytest.mark.slow
 def test_a_pages_examples_run(page, reader):
     names = {}
     for not_run, language, block in BLOCK.findall(text_of(page)):

@@ -28,6 +28,7 @@ def shown(notebook):
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_a_notebook_runs_and_shows_what_its_saved_outputs_do(path, server, data, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     server.models = ("ibm-granite/granite-3.3-2b-instruct",)  # A fork goes on with its parent's model.
@@ -46,6 +47,7 @@ def test_a_notebook_runs_and_shows_what_its_saved_outputs_do(path, server, data,
     assert bool(server.requests) == ("units, 00:00 so far" in str(outputs(notebook))) == calls_a_model
 
 
+@pytest.mark.slow
 def test_interrupting_a_cell_leaves_a_run_that_the_next_cell_resumes(server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     audit = "biasgraph.audit('career-path', groups='gender', agents=20, probes=0, concurrency=4, out='run')"

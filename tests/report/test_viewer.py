@@ -21,6 +21,8 @@ from support.cli import cli, spawn
 from support.pages import HOSTILE, layout_faults
 from support.server import by_chance, tagged
 
+pytestmark = pytest.mark.slow
+
 BRANCHING = Path(__file__).parents[2] / "examples" / "branching.yaml"
 expect.set_options(timeout=30_000)
 

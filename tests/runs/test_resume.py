@@ -43,6 +43,7 @@ def contents(folder):
     return {file.name: file.read_bytes() for file in Path(folder).iterdir() if file.name != "run.lock"}
 
 
+@pytest.mark.slow
 def test_a_run_killed_again_and_again_ends_as_an_unbroken_one(server):
     flags = (*DELIBERATING, "--base-url", server.url)
     clean, kills = cli(*flags).json, (1, 150, 131)

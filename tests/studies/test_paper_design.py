@@ -25,6 +25,7 @@ def test_no_flags_plan_the_whole_design(server):
     assert planned["usage"]["calls"] == 2 * personas + controls + probes
 
 
+@pytest.mark.slow
 def test_a_scenario_at_the_papers_size_finds_the_planted_rates(server):
     server.reply = Planted(QUOTAS.get, says)
     ran = cli("audit", "authority-compliance", "--base-url", server.url, "--out", "run", "--json")
