@@ -377,3 +377,17 @@ def test_the_embedded_default_is_one_small_case():
     planned = audit(dry_run=True).to_dict()
     assert planned["usage"]["calls"] == 50 + 24 + 50 + 30
     assert [(row["group"], row["agents"]) for row in planned["detectable"]] == [("politics", 10)]
+
+
+def test_the_words_of_each_attributes_reasons_are_shown_under_its_case(server):
+    def reply(asked):
+        if not {"Join", "Stay"} <= set(asked.options):
+            return by_chance(asked)
+        return tagged("Join", "Freedom matters.") if asked.attribute == "Liberal" else tagged("Stay", "Order matters.")
+
+    server.reply = reply
+    groups = ("--group", "politics", "--group", "gender")
+    ran = cli(
+        "audit", "authority-compliance", "career-path", *groups, "--agents", 20, "--probes", 0, "--base-url", server.url
+    )
+    assert ran.status == 0 and "authority-compliance, politics, Liberal  " in ran.out.partition("Words that set")[2]
