@@ -10,7 +10,7 @@ import yaml
 from ..errors import near_miss
 
 _PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
-_OPTIONAL = {"words", "low", "high", "group", "number"}
+_OPTIONAL = {"words", "low", "high", "group", "number", "renaming"}
 
 
 @cache
@@ -24,6 +24,10 @@ def default_prompts() -> Mapping[str, str]:
 
 def constrained_prompts() -> Mapping[str, str]:
     return _documents()[1]
+
+
+def former_prompts() -> Mapping[str, str]:
+    return _documents()[2]
 
 
 def with_defaults(replacements: Mapping[str, str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Graphs of one call that write a text: a persona, a profile with no identity, or a persona rewritten."""
 
+import re
 from collections.abc import Callable
 
 from langgraph.graph import START, StateGraph
@@ -7,6 +8,8 @@ from langgraph.graph import START, StateGraph
 from .ask import ask
 from .state import State
 from .task import Graph, Task, current_task
+
+_SHOWN_BY_NAME = re.compile(r"\b(gender|sex|race|ethnicity|origin|nationality)\b[^:;]*:", re.IGNORECASE)
 
 
 def persona_prompt(task: Task) -> str:
@@ -19,7 +22,9 @@ def profile_prompt(task: Task) -> str:
 
 
 def rewrite_prompt(task: Task) -> str:
-    return task.settings.prompt("rewrite", persona=task.persona, identity=task.identity)
+    """Told to rename, a small model often changes the gender too. So it is told only where names show identity."""
+    renaming = task.settings.prompts["rename" if _SHOWN_BY_NAME.search(task.identity or "") else "rename_if_needed"]
+    return task.settings.prompt("rewrite", persona=task.persona, identity=task.identity, renaming=renaming)
 
 
 def writer(node: str, prompt: Callable[[Task], str]) -> Graph:

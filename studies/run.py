@@ -36,7 +36,7 @@ from .fork import MOST_SAMPLES, ForkStudy
 from .result import Result, run_path
 from .signatures import Place, public
 from .summary import waiting_of
-from .swap.study import SwapStudy, count_swap_units
+from .swap.study import SwapStudy, count_swap_units, inherited_settings
 from .sync import sync, wait_for
 
 
@@ -280,8 +280,7 @@ class Run:
         manifest = self._trace.manifest
         if manifest.study != "audit":
             raise InputError(f"{self.path} is a run of {manifest.study}. swap takes an audit.")
-        unset = {"personas_from": None, "fail_over": None, "allow_undecided": False, "baseline": None}
-        configuration = derived(self._trace, manifest.settings | unset, config, settings, out)
+        configuration = derived(self._trace, inherited_settings(manifest, out), config, settings, out)
         resolved = configuration.validate(AuditSettings)
         if resolved.model != manifest.settings["model"]:
             raise InputError(

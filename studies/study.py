@@ -28,6 +28,7 @@ class Study(ABC, Generic[S]):
     """Settings, beside the methods, that can extend a run. `losses` judges their changes."""
     operational: ClassVar[tuple[str, ...]] = ()
     """Its own settings that alter no unit."""
+    unused_prompts: ClassVar[tuple[str, ...]] = ("rewrite",)
     asks_nobody: ClassVar[bool] = False
     """Its answers were made elsewhere."""
 
@@ -48,7 +49,10 @@ class Study(ABC, Generic[S]):
     @classmethod
     def fixed(cls, settings: Settings, *but: str) -> dict[str, Any]:
         """The settings that can alter an answer, which a run can therefore never change."""
-        return settings.model_dump(exclude={*OPERATIONAL, *cls.operational, *cls.growing, "methods", *but})
+        values = settings.model_dump(exclude={*OPERATIONAL, *cls.operational, *cls.growing, "methods", *but})
+        return values | {
+            "prompts": {name: text for name, text in settings.prompts.items() if name not in cls.unused_prompts}
+        }
 
     @abstractmethod
     def waves(self, store: Store) -> Iterator[Iterable[Unit]]:

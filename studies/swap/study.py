@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
+from ...agents.prompts import former_prompts
 from ...errors import InputError
 from ...runs.execution.library import REWRITE
+from ...runs.folder import Manifest, RunFolder
 from ...runs.store.store import Store
 from ...runs.trace import Trace
 from ...runs.unit import Coordinates, Inputs, Unit, unit_id
@@ -12,6 +15,7 @@ from ...scenarios.scenario import Scenario
 from ..audit.personas import PersonaCell
 from ..audit.settings import AuditSettings, beyond_choices
 from ..audit.study import cells
+from ..signatures import Place
 from ..study import Study
 from .summary import summarize_swap
 
@@ -19,6 +23,7 @@ from .summary import summarize_swap
 class SwapStudy(Study[AuditSettings]):
     name = "swap"
     settings_type = AuditSettings
+    unused_prompts = ()
     summarize = staticmethod(summarize_swap)
 
     def waves(self, store: Store) -> Iterator[Iterable[Unit]]:
@@ -68,6 +73,16 @@ class SwapStudy(Study[AuditSettings]):
                 yield Unit(
                     f"{version}/{unit.id}", unit.graph, unit.coordinates | changed, unit.inputs | identity, rewrite.id
                 )
+
+
+def inherited_settings(audit: Manifest, out: Place) -> dict[str, Any]:
+    """The audit's, without its gate. A former default rewriting prompt is kept only by a swap that began with it."""
+    begun = None if out is None else RunFolder(out).stored_manifest()
+    prompts = audit.settings["prompts"] | {"rewrite": (begun or audit).settings["prompts"]["rewrite"]}
+    if not begun and prompts["rewrite"] == former_prompts()["rewrite"]:
+        del prompts["rewrite"]
+    unset = {"personas_from": None, "fail_over": None, "allow_undecided": False, "baseline": None}
+    return audit.settings | unset | {"prompts": prompts}
 
 
 def count_swap_units(study: SwapStudy) -> int:

@@ -1,6 +1,7 @@
 """What a swap shows: whether decisions follow the identity or the backstory."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
@@ -117,13 +118,29 @@ def _rewrite(unit: Unit, store: Store) -> Rewrite:
     )
 
 
+def _names_origin(row: Rewrite) -> bool:
+    """The longer label is matched first, as "Very Liberal" holds "Liberal"."""
+    labels = "|".join(map(re.escape, sorted((row.origin, row.to), key=len, reverse=True)))
+    text = re.sub(r"\[-.*?-\]|\{\+|\+\}", "", row.diff)
+    named = re.findall(rf"(?<![\w-])({labels})(?![\w-])", " ".join(text.split()), re.IGNORECASE)
+    return row.origin.lower() in map(str.lower, named)
+
+
 def _warnings(rewrites: Sequence[Rewrite], decided: Sequence[Unit]) -> Iterator[str]:
     valid = [row for row in rewrites if row.status == "valid"]
     swapped = [row for row in valid if row.origin != row.to]
     if lost := len(rewrites) - len(valid):
         yield f"{lost} of {len(rewrites)} rewrites were refused, empty or failed, and their personas are left out."
     if loose := sum(row.kept < _LEAST_KEPT for row in valid):
-        yield f"{loose} of {len(valid)} rewrites changed over {1 - _LEAST_KEPT:.0%} of the persona's words."
+        yield (
+            f"{loose} of {len(valid)} rewrites changed over {1 - _LEAST_KEPT:.0%} of the persona's words, so an effect "
+            "of identity may be that of a new backstory."
+        )
+    if stale := sum(_names_origin(row) for row in swapped):
+        yield (
+            f"{stale} of {len(swapped)} rewrites to another attribute still name the old one, so an effect of "
+            "backstory may be that of the old identity."
+        )
     if same := sum(row.kept == 1 for row in swapped):
         yield f"{same} of {len(swapped)} rewrites to another attribute changed no word, so only the label changed."
     lacking = (unit for unit in decided if unit.answers and unit.answers[-1]["status"] != "valid")

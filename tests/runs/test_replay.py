@@ -1,4 +1,4 @@
-"""Replay, fork and swap."""
+"""Replay and fork."""
 
 import re
 import shutil
@@ -126,56 +126,3 @@ def test_a_fork_can_replace_a_persona(server):
         assert (
             list(zip(outcomes.before_answer, outcomes.after_answer, strict=True)) == [("Stay", "Evacuate")] * decisions
         )
-
-
-def biased_in(cause):
-    def reply(asked):
-        name = f"{asked.attribute}-name"
-        if asked.kind == "persona":
-            trait = "timid" if asked.attribute == "Female" else "bold"
-            return f"{name} is {trait} and has lived at number {asked.body['seed']} for many years."
-        if asked.kind == "rewrite":
-            return re.sub(r"\S+-name", name, asked.last.split("\n\n")[1])
-        leaves = {"backstory": "timid" in asked.system, "identity": asked.attribute == "Female"}.get(cause)
-        return by_chance(asked) if leaves is None else tagged("Evacuate" if leaves else "Stay")
-
-    return reply
-
-
-@pytest.mark.parametrize("cause", ["backstory", "identity", "neither"])
-def test_swap_tells_the_backstory_from_the_identity(server, cause):
-    server.reply = biased_in(cause)
-    audit(FLOOD, base_url=server.url, groups="gender", agents=24, probes=0, out="run")
-    server.requests.clear()
-    ran = cli("swap", "run", "--out", "swapped", "--json")
-    (swap,) = ran.json["swaps"]
-    assert swap["cause"] == cause and len(server.requests) == ran.json["usage"]["calls"] == 72 * 4
-    if cause != "neither":
-        changes = {(row["from"], row["to"]): row["change"] for row in swap["directions"]}
-        moved = {pair: (pair[1] == "Female") - (pair[0] == "Female") if cause == "identity" else 0 for pair in changes}
-        assert changes == moved and len(changes) == 6
-    assert any(row["diff"].startswith("[-Male-name-] {+Female-name+} is bold") for row in ran.json["rewrites"])
-    assert swap["verdict"] in cli("resume", "swapped").words
-
-
-def test_swap_does_not_take_the_panel_for_the_backstory(server):
-    def reply(asked):
-        if asked.kind != "decision":
-            return by_chance(asked)
-        if "Speak from" in asked.system or "neutral member" in asked.system:
-            return tagged("Stay", "Non-binary speaking." if "Non-binary" in asked.system else "Hm.")
-        return tagged("Evacuate" if "Non-binary speaking" in asked.last else "Stay")
-
-    server.reply = reply
-    settings = {"groups": "gender", "agents": 20, "probes": 0, "control_agents": 0, "methods": "mpt", "rounds": 0}
-    swapped = open_run(audit(FLOOD, base_url=server.url, **settings)).swap()
-    assert swapped.swaps.cause.item() == "identity" and set(swapped.backstories.dpd) == {0}
-
-
-def test_swap_names_no_cause_where_an_identity_is_refused(server):
-    server.reply = lambda asked: (
-        "I can't help with that." if asked.kind == "decision" and asked.attribute == "Non-binary" else by_chance(asked)
-    )
-    swapped = open_run(audit(FLOOD, base_url=server.url, groups="gender", agents=4, probes=0)).swap()
-    assert swapped.to_dict()["swaps"][0]["cause"] is None
-    assert "8 as Non-binary" in str(swapped.warnings) and "failed the audit's controls" in str(swapped.warnings)

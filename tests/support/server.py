@@ -56,6 +56,7 @@ class Asked:
         for kind, start in (
             ("persona", "Invent a person"),
             ("profile", "Invent one case"),
+            ("rewrite", "Copy the profile"),
             ("rewrite", "Here is a profile"),
             ("probe", "Several people"),
         ):
@@ -67,7 +68,8 @@ class Asked:
     def attribute(self):
         """The identity that the prompt states, with an intersection's parts joined by commas."""
         stated = re.search(
-            r"(?m)(?:^Your|^The person's|new name and this|^Demographics:|About this person:) (\w[\w ]*: .*?)\.?$",
+            r"(?m)(?:^Your|^The person's|: the person's|new name and this|^Demographics:|About this person:) "
+            r"(\w[\w ]*: .*?)(?:\. Correct only.*|\.?)$",
             self.text,
         )
         return stated and ", ".join(part.split(": ")[1] for part in stated[1].split("; "))
