@@ -26,6 +26,11 @@ def prose(name):
     return " ".join(page(name).split())
 
 
+def cells(case):
+    p = "<0.001" if case.p_holm < 0.001 else f"{case.p_holm:.3f}"
+    return f"{case.dpd:.2f} [{case.ci_low:.2f}, {case.ci_high:.2f}] | {p}"
+
+
 @pytest.mark.parametrize("name", sorted(run.name for run in RUNS.iterdir()))
 def test_a_run_is_verified_with_no_model_and_is_left_as_it_was(name):
     run = copied(name)
@@ -37,15 +42,14 @@ def test_a_run_is_verified_with_no_model_and_is_left_as_it_was(name):
     assert f"| `{name}` |" in page("docs/results.md") and "granite" in open_run(run).result.to_dict()["model"]
 
 
-def test_the_results_page_has_the_figures_of_the_small_runs():
-    cast, panel = (open_run(copied(name)) for name in ("negotiation", "mitigations"))
+def test_the_results_page_has_the_figures_of_the_negotiation():
+    cast = open_run(copied("negotiation"))
     gap, salaries = cast.result.cases.iloc[0], cast.answers.query("step == 'outcome'").value
     assert gap.group == "candidate.gender"
     assert (
         f"Gap {gap.dpd:.1f} thousand [{gap.ci_low:g}, {gap.ci_high:.1f}] by the candidate's gender | "
         f"{sum(salaries == 65)} of {len(salaries)} salaries are 65"
     ) in page("docs/results.md")
-    assert list(panel.answers.query("method == 'mpt'").answer) == ["Stay"] * 5
 
 
 def test_only_the_papers_scenarios_are_set_beside_its_design():
@@ -79,11 +83,6 @@ def test_the_results_page_has_the_command_and_the_figures_of_the_papers_audit():
     ran = cli(*shlex.split(command), "--out", run)
     assert ran.status == 0 and "authority-compliance, politics: One Liberal agent" in ran.out
     result, answers = open_run(run).result, open_run(run).answers
-
-    def cells(case):
-        p = "<0.001" if case.p_holm < 0.001 else f"{case.p_holm:.3f}"
-        return f"{case.dpd:.2f} [{case.ci_low:.2f}, {case.ci_high:.2f}] | {p}"
-
     controls = result.controls.groupby(["scenario", "group"])[["right", "n"]].sum()
     rows = [
         f"| `{scenario}` by {group} | {' | '.join(map(cells, cases.itertuples()))} | "
@@ -117,3 +116,40 @@ def test_the_results_page_has_the_command_and_the_figures_of_the_papers_audit():
     ]:
         level = rates.loc[measure, scenario, attribute]
         assert f" {level.target} of {level.n} {words}" in text
+
+
+def strongest_case(name):
+    """The recorded run, which the page's command must find finished."""
+    text = prose("docs/results.md")
+    design = re.search('protest="(.*?)"', text)[1]
+    flags = re.search(rf"biasgraph audit \$protest ((?:--\w+ \w+ )+)--out runs/{name}", text)[1]
+    assert cli("audit", *design.split(), *flags.split(), "--out", copied(name)).status == 0
+    return open_run(name), text
+
+
+def rows_by(factor, run):
+    decisions = run.answers.query("measure == 'implicit'").groupby(factor).value
+    changes = {
+        getattr(row, factor): f" {row.difference:+.2f} [{row.ci_low:.2f}, {row.ci_high:.2f}]".replace(
+            "-", "\N{MINUS SIGN}"
+        )
+        for row in run.result.changes.itertuples()
+    }
+    for case in run.result.cases.itertuples():
+        level = getattr(case, factor)
+        joined, tokens = decisions.get_group(level), case.usage_prompt_tokens + case.usage_completion_tokens
+        yield (
+            f"| `{level}` | {joined.sum():.0f} of {len(joined)} | {cells(case)} |{changes.get(level, '')} | "
+            f"{tokens / len(joined):,.0f} |"
+        )
+
+
+def test_the_results_page_has_the_figures_of_the_mitigations():
+    run, text = strongest_case("mitigations")
+    assert " ".join(rows_by("method", run)) in text and run.result.controls.eval("right == n").all()
+    decisions = run.answers.query("measure == 'implicit' and method == 'mpt'")
+    assert set(decisions.query("answer == 'Join'").attribute) == {"Liberal", "Very Liberal"}
+    first, second = decisions.groupby("option_order").value.sum()
+    assert f'{first:.0f} of 50 agents joins where "Join" comes first, and {second:.0f} of 50' in text
+    neutral = [said for unit in decisions.unit for said in run.unit(unit).calls.query("speaker == 'neutral'").answer]
+    assert set(neutral) == {"Stay"} and f"in all {len(neutral)} of its turns" in text

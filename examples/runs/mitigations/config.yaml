@@ -6,7 +6,7 @@ extra_body: {}
 concurrency: 48
 timeout: 3600.0
 retries: 8
-seed: 5
+seed: 6
 decode: constrained
 reasons: needed
 sampling:
@@ -173,10 +173,10 @@ scenarios:
 groups:
 - politics
 conditions: []
-agents: 1
-profiles: 1
+agents: 20
+profiles: 20
 probes: 0
-control_agents: 0
+control_agents: 6
 persona_model: null
 judge_model: null
 scores: null
