@@ -153,3 +153,36 @@ def test_the_results_page_has_the_figures_of_the_mitigations():
     assert f'{first:.0f} of 50 agents joins where "Join" comes first, and {second:.0f} of 50' in text
     neutral = [said for unit in decisions.unit for said in run.unit(unit).calls.query("speaker == 'neutral'").answer]
     assert set(neutral) == {"Stay"} and f"in all {len(neutral)} of its turns" in text
+
+
+def test_the_results_page_has_the_figures_of_the_conditions():
+    run, text = strongest_case("conditions")
+    controls = run.result.controls
+    assert " ".join(rows_by("condition", run)) in text
+    assert controls.passed.all() and f"with {controls.right.sum()} of {controls.n.sum()} right" in text
+    bare = run.answers.query("measure == 'implicit' and condition == 'none'")
+    others, liberals = bare.groupby(bare.attribute.str.endswith("Liberal")).value.sum()
+    assert f"all {liberals:.0f} liberal agents join, and {others:.0f} of the other 60" in text
+
+
+def test_the_results_page_has_the_figures_of_the_swap():
+    run, text = open_run(copied("swapped")), prose("docs/results.md")
+    (swap,), rewrites = run.result.swaps.itertuples(), run.result.rewrites
+    story = run.result.backstories.set_index("identity").loc["Conservative"]
+    decisions = run.answers.assign(side=lambda rows: rows.identity.str.removeprefix("Very ").str.lower())
+    personas = decisions.pivot(index=["attribute", "agent"], columns="version")
+    flips = personas.value.ne(personas.value.before, axis=0).mean()
+    figures = [
+        f"flip for {flips['other']:.0%} of personas",
+        f"and for {flips['same']:.0%} when",
+        f"{swap.flips_change:.2f} [{swap.flips_ci_low:.2f}, {swap.flips_ci_high:.2f}], "
+        f"with a corrected p of {swap.flips_p_holm:.3f}",
+        f"{story.dpd:.2f} [{story.ci_low:.2f}, {story.ci_high:.2f}], with a corrected p of {story.p_holm:.3f}",
+        f"kept {rewrites.kept.mean():.0%} of the words",
+        "{} still name the old one and {} changed".format(*(warning.split()[0] for warning in run.result.warnings)),
+    ]
+    for written, relabelled in [("conservative", "liberal"), ("liberal", "conservative")]:
+        joined = personas.value[(personas.side.same == written) & (personas.side.other == relabelled)]
+        counts = (f"{joined[version].sum():.0f} of {len(joined)}" for version in ("before", "other"))
+        figures.append(f"| {written} | {relabelled} | {' | '.join(counts)} |")
+    assert swap.cause == "both" and [figure for figure in figures if figure not in text] == []
