@@ -47,7 +47,8 @@ def is_own(text: str, at: int) -> bool:
     before = text[max(0, at - 240) : at]
     if not before or before.endswith((".\n", ".\n\n")):
         return True
-    lead = SENTENCE_END.split(before)[-1]
+    opens_sentence = before.endswith(". ") and not before.endswith("e.g. ")
+    lead = "" if opens_sentence else SENTENCE_END.split(before)[-1]
     if _TRANSCRIPT.match(lead) or _TRANSCRIPT.match(before.rpartition("\n")[2]) or _DENIED.search(lead[-40:]):
         return False
     if '"' in before and _IN_QUOTES.search(before):

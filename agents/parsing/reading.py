@@ -16,10 +16,10 @@ from .matching import UNKNOWN, Options, normalise
 from .refusals import is_refusal
 
 # Think tags, and gpt-oss's channels with or without their special tokens. A group matches where reasoning ends.
-# The first lookahead only saves time: it spares trying every form at every character.
+# Each form starts with a plain character, which lets the search skip all others.
 _THINK = re.compile(
-    r"(?=[<\[a])(?:(?i:<(/)?think(?:ing)?>)|\[(/)?THINK\]|\Aanalysis(?=[A-Z])|(assistantfinal)|<\|return\|>"
-    r"|(?:<\|end\|>)?(?:<\|start\|>assistant)?<\|channel\|>(?:analysis|(final))<\|message\|>)"
+    r"<(/)?(?i:think(?:ing)?)>|\[(/)?THINK\]|analysis(?<=\Aanalysis)(?=[A-Z])|assistant(final)|<\|return\|>"
+    r"|<(?:\|end\|><)?(?:\|start\|>assistant<)?\|channel\|>(?:analysis|(final))<\|message\|>"
 )
 ReadingStatus = Literal["valid", "refused", "truncated", "invalid"]
 VERSION = 2

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from langgraph.graph import START, StateGraph
+from langgraph.types import Command
 
 from ..ask import ask, paragraphs, together
 from ..state import State
@@ -18,19 +19,18 @@ FINAL_SPEAKER = "final"
 
 
 def deliberation(panel: Lineup) -> Graph:
-    async def speak(state: State) -> State:
-        return await review_round(state, panel=panel)
+    # A Command routes for less CPU than a conditional edge does.
+    async def speak(state: State) -> Command[Literal["review", "conclude"]]:
+        task, update = current_task(), await review_round(state, panel=panel)
+        sittings = _sittings(task, {"turns": state.get("turns", []) + update["turns"]}, panel)
+        is_over = all(_is_over(task, said, panel) for said in sittings)
+        return Command(update=update, goto="conclude" if is_over else "review")
 
     async def decide(state: State) -> State:
         return await conclude(state, panel=panel)
 
-    async def go_on(state: State) -> Literal["review", "conclude"]:
-        task = current_task()
-        return "conclude" if all(_is_over(task, said, panel) for said in _sittings(task, state, panel)) else "review"
-
     graph = StateGraph(State).add_node("open", speak).add_node("review", speak).add_node("conclude", decide)
-    graph.add_edge(START, "open").add_conditional_edges("open", go_on).add_conditional_edges("review", go_on)
-    return graph.set_finish_point("conclude").compile()
+    return graph.add_edge(START, "open").set_finish_point("conclude").compile()
 
 
 async def review_round(state: State, *, panel: Lineup = MPT) -> State:

@@ -100,10 +100,8 @@ class Recorder:
                 self._accept(call, request, read)
             else:
                 missing.append(sample)
-        # Even a replayed or shared call yields, so that calls made side by side all start before any ends.
-        await asyncio.sleep(0)
-        if missing:
-            await obtain(missing)
+        # Even a replayed call yields, so that calls made side by side all start before any ends.
+        await (obtain(missing) if missing else asyncio.sleep(0))
         self._stages = max(self._stages, stage)
         if any(PROMPT_CUT in self.calls[turn].completion.flags for turn in turns.values()):
             raise UnitError("The server counted far fewer tokens than the prompt has, so it may have cut the prompt.")
