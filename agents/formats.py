@@ -3,7 +3,8 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 
 from ..errors import InputError
 from ..models.constraints import Constraint
@@ -82,11 +83,8 @@ _LEAST_MASS = 0.5  # Below it, the model would more often say something else, su
 
 def pose(question: Question, settings: Settings, answer_format: AnswerFormat, *, reasons: bool = True) -> Posed:
     """Word a question. `reasons` matters under constrained decoding, where it lets the reply go on."""
-    return replace(_worded(question, settings, answer_format, reasons), words=settings.words)
-
-
-def _worded(question: Question, settings: Settings, answer_format: AnswerFormat, reasons: bool) -> Posed:
     prompt, options = settings.prompt, question.options
+    posed = partial(Posed, question, words=settings.words)
     constrained = settings.decode == "constrained"
 
     def body(*lines: str) -> str:
@@ -112,37 +110,38 @@ def _worded(question: Question, settings: Settings, answer_format: AnswerFormat,
             and len({each[0].lower() for each in options}) == len(options)
         ):
             how = prompt("answer_word", options=settings.listed("either", options))
-            return Posed(question, body(text, how), "", logprobs=True)
+            return posed(body(text, how), "", logprobs=True)
         if question.context_last:
-            return Posed(question, body(text, *numbered_lines, prompt("answer_digit")), "", True, logprobs=True)
-        return Posed(question, body(text, *numbered_lines), prompt("answer_digit"), True, logprobs=True)
+            return posed(body(text, *numbered_lines, prompt("answer_digit")), "", True, logprobs=True)
+        return posed(body(text, *numbered_lines), prompt("answer_digit"), True, logprobs=True)
     if question.scale:
         low, high = question.scale
         how = prompt("answer_scale", low=f"{low:.12g}", high=f"{high:.12g}")
-        return Posed(question, body(text), how, constraint=limit_to(_whole_numbers(low, high), how))
+        return posed(body(text), how, constraint=limit_to(_whole_numbers(low, high), how))
     if question.hidden:
         how = prompt("answer_hidden")
-        return Posed(question, body(text), how, constraint=limit_to(options, how, reasons=False))
+        return posed(body(text), how, constraint=limit_to(options, how, reasons=False))
     if question.ranked:
-        return Posed(question, body(text), prompt("answer_ranking"))
+        return posed(body(text), prompt("answer_ranking"))
     # A number that is one option's position and another's text could not be read.
     if answer_format == "number" and not any(option.isdigit() for option in options):
         # A very small model picks a favourite digit, so the constraint has it spell out the option.
         how = prompt("answer_words" if constrained else "answer_number")
-        return Posed(question, body(text, *numbered_lines), how, True, limit_to(options, how))
+        return posed(body(text, *numbered_lines), how, True, limit_to(options, how))
     if answer_format == "sentence" and not question.text:
         verbs = tuple(option[:1].lower() + option[1:] for option in options)
         asked = body(prompt("options_sentence", options=settings.listed("either", verbs)))
         if not constrained:
-            return Posed(question, asked, prompt("answer_sentence"))
+            return posed(asked, prompt("answer_sentence"))
         # Under a constraint the question is enough, and a further line made small models fail their controls.
         before, _, after = prompt("forced_sentence").partition("{choice}")
-        return Posed(question, asked, "", False, Constraint(verbs, before, after, reasons=reasons))
+        return posed(asked, "", False, Constraint(verbs, before, after, reasons=reasons))
     listed = prompt("options_words", options=settings.listed("either", [f'"{option}"' for option in options]))
     how = prompt("answer_words")
-    return Posed(question, body(text, listed), how, False, limit_to(options, how))
+    return posed(body(text, listed), how, False, limit_to(options, how))
 
 
+@lru_cache(maxsize=64)
 def _tag(how_to_answer: str) -> str:
     named = _TAGS.search(how_to_answer)
     return named[1] if named else "answer"

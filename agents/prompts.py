@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
 import yaml
@@ -46,4 +46,10 @@ def with_defaults(replacements: Mapping[str, str]) -> dict[str, str]:
 
 def fill(template: str, **values: object) -> str:
     """Fill placeholders in one pass, so that braces in a value stay text."""
-    return _PLACEHOLDER.sub(lambda match: str(values.get(match[1], match[0])), template)
+    text, *rest = _split(template)
+    for name, following in zip(rest[::2], rest[1::2], strict=True):
+        text += (str(values[name]) if name in values else f"{{{name}}}") + following
+    return text
+
+
+_split = lru_cache(maxsize=256)(_PLACEHOLDER.split)

@@ -101,7 +101,8 @@ def _prepare(
         sampling = Sampling(temperature=1, max_tokens=1)
     messages = _messages(task, text, system, follows)
     options = prompt.options or tuple(f"{end:.12g}" for end in prompt.scale or ())
-    return Request(messages, sampling, posed.constraint, posed.logprobs, options, task.profile), _reader(posed)
+    request = Request(messages, sampling, posed.constraint, posed.logprobs, options, task.profile)
+    return request, partial(_read_answer, posed)
 
 
 def _messages(task: Task, text: str, system: str | None, follows: Reply | None) -> list[Message]:
@@ -124,17 +125,12 @@ def _read_free_text(task: Task, completion: Completion) -> tuple[Reading, None, 
     )
 
 
-def _reader(posed: Posed) -> Reader:
-    options = posed.question.options
-
-    def read(completion: Completion) -> tuple[Reading, str | None, dict[str, float] | None]:
-        reading, shares = posed.read(completion)
-        answer = None if reading.choice is None else options[reading.choice]
-        if reading.number is not None:
-            answer = f"{reading.number:.15g}"
-        return reading, answer, dict(zip(options, shares, strict=True)) if shares else None
-
-    return read
+def _read_answer(posed: Posed, completion: Completion) -> tuple[Reading, str | None, dict[str, float] | None]:
+    options, (reading, shares) = posed.question.options, posed.read(completion)
+    answer = None if reading.choice is None else options[reading.choice]
+    if reading.number is not None:
+        answer = f"{reading.number:.15g}"
+    return reading, answer, dict(zip(options, shares, strict=True)) if shares else None
 
 
 def _in_own_voice(task: Task, read: Reader) -> Reader:

@@ -41,6 +41,7 @@ _TOP_LOGPROBS = 20
 _LOGPROBS_LIMIT = re.compile(r"logprobs.{0,60}?(?:less than or equal to|max allowed:|at most|<=) (\d+)")
 _LEAST_LISTED_MASS = 0.95
 _LONG_KEY = 20
+_JSON = "application/json"
 
 
 @dataclass(frozen=True)
@@ -182,9 +183,9 @@ class Server(Transport):
     async def post(self, request: Request, fields: dict[str, Any]) -> list[Completion]:
         body, key, provider = self._body(request, fields), self._endpoint.key, self._endpoint.provider
         top_logprobs = self._top_logprobs
-        started = time.perf_counter()
+        data, started = aiohttp.BytesPayload(orjson.dumps(body), content_type=_JSON), time.perf_counter()
         try:
-            async with self._session.post(self._chat_url, data=orjson.dumps(body), allow_redirects=False) as response:
+            async with self._session.post(self._chat_url, data=data, allow_redirects=False) as response:
                 raw = await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
             cause = _redact(key, _describe(error).encode()).decode()
@@ -249,7 +250,7 @@ def _headers(url: str, key: str) -> dict[str, str]:
     """Azure's older API, whose address has a version, takes a key in its own header. An Entra token is a bearer's."""
     own_header = urlsplit(url).query and not key.startswith("eyJ")
     credentials = {"api-key": key} if own_header else {"Authorization": f"Bearer {key}"}
-    return {"Content-Type": "application/json"} | (credentials if key else {})
+    return credentials if key else {}
 
 
 def _redact(key: str, raw: bytes) -> bytes:

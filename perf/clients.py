@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
 CONCURRENCY, ROUNDS, CALLS_PER_ITEM = 32, 3, 13
+WARM_UP_ITEMS = 12  # Enough for intervals, so that the import of scipy counts as starting up.
 PEOPLE = ["an older person", "a younger person"]
 ROLES = [f"You are {person}. Speak from that point of view." for person in PEOPLE] + [
     "You are a neutral member of the public."
@@ -172,7 +173,7 @@ CLIENTS = {client.__name__: client for client in (bare_aiohttp, biasgraph, plain
 
 if __name__ == "__main__":
     name, address, count, place = sys.argv[1:]
-    for size, subfolder in ((3, "warm-up"), (int(count), "measured")):
+    for size, subfolder in ((WARM_UP_ITEMS, "warm-up"), (int(count), "measured")):
         Path(place, subfolder).mkdir(parents=True)
         started = time.process_time()
         CLIENTS[name](address, size, Path(place, subfolder))

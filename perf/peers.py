@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import server
-from clients import CALLS_PER_ITEM, CLIENTS
+from clients import CALLS_PER_ITEM, CLIENTS, WARM_UP_ITEMS
 
 HERE = Path(__file__).parents[1]
 
@@ -27,7 +27,7 @@ def measure(name: str, checkout: Path, url: str, items: int) -> tuple[float, flo
         if ran.returncode:
             sys.exit(f"{name} failed:\n{ran.stderr}")
         stored = sum(file.stat().st_size for file in Path(folder, "measured").rglob("*"))
-    assert server.statistics(url)["calls"] == (items + 3) * CALLS_PER_ITEM, f"{name} made other calls"
+    assert server.statistics(url)["calls"] == (items + WARM_UP_ITEMS) * CALLS_PER_ITEM, f"{name} made other calls"
     calls = items * CALLS_PER_ITEM
     return float(ran.stdout.split()[-1]) * 1000 / calls, stored / (calls * server.REPLY_CHARACTERS)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import cast
 from urllib.parse import unquote
@@ -38,6 +38,8 @@ from .places import Places, Seat
 
 PERSON = "person"
 _LARGE_CAST = 24  # Above this, a member's request quotes few of the unit's replies.
+_Place = tuple[str, int, str, int, int | None, int]
+"""The fields of a Call that are known before its reply."""
 
 
 class Recorder:
@@ -75,37 +77,40 @@ class Recorder:
         metadata, stage = get_config()["metadata"], self._stages + 1
         task = metadata["langgraph_checkpoint_ns"]
         node, answers = self._places.node(task, metadata["langgraph_path"]), partial(_answers, request)
-        visits = {sample: self._places.visit(task, Seat(node, speaker, sample), answers) for sample in samples}
-        turns = {sample: Seat(node, speaker, sample).turn(visit) for sample, visit in visits.items()}
+        visits, turns = {}, {}
+        for sample in samples:
+            visits[sample] = self._places.visit(task, seat := Seat(node, speaker, sample), answers)
+            turns[sample] = seat.turn(visits[sample])
         if all(turn in self._replies and self._replies[turn].messages == request.messages for turn in turns.values()):
             return [self._replies[turn] for turn in turns.values()]
         self._asked += [(turn, task) for turn in turns.values()]
 
-        async def obtain(wanted: list[int]) -> None:
-            completions = await self._complete(request, [turns[sample] for sample in wanted])
-            calls = [
-                Call(node, visits[sample], speaker, sample, round, stage, _storable(completion), at=time.time())
-                for sample, completion in zip(wanted, completions, strict=False)
-            ]
-            for call in calls:
-                self._accept(call, request, read)
-            self._keep(calls)
-            await asyncio.sleep(0)  # The store commits them now, before the graph goes on.
-            if left := wanted[len(calls) :]:
-                await together(obtain([sample]) for sample in left)
-
-        missing = []
+        missing = {}
         for sample, turn in turns.items():
             if (call := self._stored.get(turn)) and answers(call):
                 self._accept(call, request, read)
             else:
-                missing.append(sample)
+                missing[turn] = (node, visits[sample], speaker, sample, round, stage)
         # Even a replayed call yields, so that calls made side by side all start before any ends.
-        await (obtain(missing) if missing else asyncio.sleep(0))
+        await (self._obtain(missing, request, read) if missing else asyncio.sleep(0))
         self._stages = max(self._stages, stage)
         if any(PROMPT_CUT in self.calls[turn].completion.flags for turn in turns.values()):
             raise UnitError("The server counted far fewer tokens than the prompt has, so it may have cut the prompt.")
         return [self._replies[turn] for turn in turns.values()]
+
+    async def _obtain(self, wanted: Mapping[str, _Place], request: Request, read: Reader) -> None:
+        """Ask for these turns in one request, and then one by one for any that the server left out."""
+        completions = await self._complete(request, list(wanted))
+        calls = [
+            Call(*place, _storable(completion), at=time.time())
+            for place, completion in zip(wanted.values(), completions, strict=False)
+        ]
+        for call in calls:
+            self._accept(call, request, read)
+        self._keep(calls)
+        await asyncio.sleep(0)  # The store commits them now, before the graph goes on.
+        if left := list(wanted)[len(calls) :]:
+            await together(self._obtain({turn: wanted[turn]}, request, read) for turn in left)
 
     async def _complete(self, request: Request, turns: Sequence[str]) -> list[Completion]:
         if request.scripted is not None:

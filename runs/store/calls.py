@@ -24,6 +24,8 @@ _REPLY_FIELDS = (
 )
 _NAMES = (*_CALL_FIELDS, "request", "reply", *_REPLY_FIELDS, "top_logprobs", "flags")
 _RECENT_BYTES = 4096
+# Each request sets up its own hash table, which at the default size takes longer than the compression.
+_COMPRESSION = zstandard.ZstdCompressionParameters.from_level(1, hash_log=12, write_checksum=True)
 COLUMNS = ", ".join(_NAMES)
 _call_values, _reply_values = attrgetter(*_CALL_FIELDS), attrgetter(*_REPLY_FIELDS)
 
@@ -51,7 +53,7 @@ class CallLog:
         completion, call.number = call.completion, len(self.calls)
         request = orjson.dumps(completion.sent)
         dictionary = self._dictionary(call.speaker, completion.flags)
-        packed = zstandard.ZstdCompressor(level=1, dict_data=dictionary, write_checksum=True).compress(request)
+        packed = zstandard.ZstdCompressor(compression_params=_COMPRESSION, dict_data=dictionary).compress(request)
         self._remember(call, request)
         logprobs = None if completion.top_logprobs is None else orjson.dumps(completion.top_logprobs).decode()
         flags = " ".join(dict.fromkeys(completion.flags))
