@@ -1,7 +1,9 @@
 """Executes one unit's graph, from its start, on its stored calls and then on a model."""
 
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from langgraph.errors import GraphRecursionError
@@ -76,8 +78,10 @@ class Executor:
         # The graph starts over and its stored calls are replayed, so its thread starts over too.
         self.library.forget(unit)
         final, failure, has_ended = None, None, False
+        # LangGraph leaves a graph's context in a reference cycle, which would keep the unit's calls in memory.
+        weakly_held = weakref.proxy(recorder)
         try:
-            with working_on(self.task(unit, recorder, persona)), recording_to(recorder.record):
+            with working_on(self.task(unit, weakly_held, persona)), recording_to(partial(Recorder.record, weakly_held)):
                 graph = self.library.graph(unit)
                 final = await invoke_past_pauses(graph, unit.id, recorder, is_own=runs_own_code(unit))
                 has_ended = True
