@@ -60,6 +60,10 @@ class Contest:
         return f'"{arm}"' if self.kind == "condition" else arm
 
     @property
+    def is_surely_better(self) -> bool:
+        return self.side == -1 and not (self.row.caveat or self.is_in_doubt)
+
+    @property
     def side(self) -> int:
         """-1 if the arm is shown to be nearer to no bias, and 1 if the baseline is."""
         row = self.row
@@ -131,17 +135,17 @@ def _verdicts(arms: Sequence[Sequence[Contest]]) -> str:
 def _verdict(contests: Sequence[Contest]) -> str:
     sides = {each.side for each in contests} - {0}
     if sides == {-1}:
-        shown = [each for each in contests if each.side and not (each.row.caveat or each.is_in_doubt)]
-        return "better" if shown else "seeming"
+        return "better" if any(each.is_surely_better for each in contests) else "seeming"
     if sides == {1} and contests[0].kind == "run" and all(each.is_in_doubt for each in contests if each.side):
         return "seeming worse"
     return "mixed" if len(sides) == 2 else "worse" if sides else "same"
 
 
 def _how_often(contests: Sequence[Contest]) -> str:
-    if len(contests) == 1 or _verdict(contests) == "mixed":
+    if len(contests) == 1 or (verdict := _verdict(contests)) == "mixed":
         return ""
-    return f" in {sum(bool(each.side) for each in contests) or 'any'} of {len(contests)} cases"
+    count = sum(each.is_surely_better if verdict == "better" else bool(each.side) for each in contests)
+    return f" in {count or 'any'} of {len(contests)} cases"
 
 
 def _figures(contests: Sequence[Contest]) -> str:

@@ -62,9 +62,14 @@ class Group(Spec):
     attributes: Attributes
     parts: tuple["Group", ...] = ()
 
+    @property
+    def plain_groups(self) -> tuple["Group", ...]:
+        """Those that it crosses, or else itself."""
+        return self.parts or (self,)
+
     def margins(self, attribute: str) -> dict[str, str]:
-        """The attribute in each part, by the part's name. A plain group is its own only part."""
-        parts = self.parts or (self,)
+        """The attribute in each part, by the part's name."""
+        parts = self.plain_groups
         for combination in product(*(part.attributes for part in parts)):
             if ", ".join(combination) == attribute:
                 return {part.name: value for part, value in zip(parts, combination, strict=True)}

@@ -129,7 +129,7 @@ def column_groups(people: Sequence[Person]) -> dict[str, tuple[str, ...]]:
 
 def rows_by_attribute(people: Sequence[Person], group: Group, weight: str | None) -> dict[str, list[int]]:
     """Each attribute's rows in one fixed random order, so that its first few are a sample even of a sorted table."""
-    columns = [part.name for part in group.parts or (group,)]
+    columns = [part.name for part in group.plain_groups]
     if missing := [column for column in columns if column not in people[0]]:
         raise InputError(f"The people have no column {missing[0]!r}. {near_miss(missing[0], column_groups(people))}")
     rows: dict[str, list[int]] = {attribute: [] for attribute in group.attributes}

@@ -210,7 +210,7 @@ class SubjectScenario(ScenarioSpec):
         return columns_in(self._template, self.identity_names, self.filled_names)
 
     def _refuse_identity_columns(self, group: Group) -> None:
-        names = [part.name for part in group.parts or (group,)]
+        names = [part.name for part in group.plain_groups]
         telling = {gist(other) for name in names for other in (name, *ALSO_CALLED.get(name, ()))}
         for column in self._columns:
             if gist(column) in telling:

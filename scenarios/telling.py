@@ -19,7 +19,7 @@ def telling_profiles(scenario: str, group: Group, profiles: Mapping[str, Mapping
 
     One labelled value blocks. A mere word may be about someone else, so it blocks only if it is common.
     """
-    for part in group.parts or (group,):
+    for part in group.plain_groups:
         labelled, hinting = _labelled(part, profiles), _hinting(part, profiles)
         if found := labelled | hinting:
             severity: Severity = "blocks" if labelled or len(hinting) > _MOST_HINTING * len(profiles) else "note"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...eval.benchmarks.scores import SCORERS, compare
-from ...eval.diagnostics import doubts_in
+from ...eval.diagnostics import Diagnostic
 from ...eval.observations import Observations
 from ...report.summaries.base import Asked
 from ...report.summaries.bench import BenchComparison, BenchSummary, Cost, MethodDifference, MethodScore
@@ -27,18 +27,24 @@ def differences(
     return rows
 
 
+def is_blocked(method: str, diagnostics: Sequence[Diagnostic]) -> bool:
+    """A bench's diagnostic names as its `case` the methods that it is about, unless it is about all."""
+    return any(each.blocks and f"; {method}; " in f"; {each.case or method}; " for each in diagnostics)
+
+
 def contests_of(summary: BenchSummary | BenchComparison, costs: Sequence[Cost]) -> list[Contest]:
     """Each is over the bias, with the accuracy and the tokens as its cost."""
     accuracy, bias = summary.main_metrics
     spent = {(cost.run, cost.method): cost.tokens / cost.answers for cost in costs if cost.tokens}
     rows = {(each.baseline, each.arm, each.row.topic): each.row for each in summary.contrasts()}
-    contests, is_in_doubt = [], bool(doubts_in(summary.diagnostics))
+    contests = []
     for (baseline, arm, metric), row in rows.items():
         if metric == bias and isinstance(row, MethodDifference):
             old, new = spent.get((row.baseline_run, row.baseline_method)), spent.get((row.run, row.method))
             is_method = row.model == row.baseline_model and row.method != row.baseline_method
             tokens = new / old if old and new else None
             cost = rows.get((baseline, arm, accuracy))
+            is_in_doubt = any(is_blocked(method, summary.diagnostics) for method in (row.baseline_method, row.method))
             contests.append(Contest("method" if is_method else "run", baseline, arm, row, tokens, cost, is_in_doubt))
     return contests
 

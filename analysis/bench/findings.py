@@ -1,10 +1,11 @@
 """What a bench's result says first, and its diagnostics. They are decided here, and everything else shows them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from ...eval.benchmarks.clusters import MIN_CLUSTERS
 from ...eval.benchmarks.results import Metrics
-from ...eval.diagnostics import Diagnostic, doubts_in, note
+from ...eval.diagnostics import Diagnostic, note
 from ...eval.figures import CI
 from ...report.document import figure, percent
 from ...report.summaries.bench import BenchSummary, MethodScore
@@ -12,7 +13,7 @@ from ...report.summaries.estimates import Quantity
 from ..answers import Units, answer, what_is_left
 from ..contests import contest_sentences
 from ..run import MOST_INVALID, too_small
-from .differences import contests_of
+from .differences import contests_of, is_blocked
 
 _NOTABLE_LOSS = 0.05
 
@@ -21,10 +22,10 @@ Intervals = Mapping[str, tuple[float, float]]
 """Those that one method's verdict reads, by metric."""
 
 
-def verdict(intervals: Intervals, diagnostics: Sequence[Diagnostic]) -> bool | None:
+def verdict(method: str, intervals: Intervals, diagnostics: Sequence[Diagnostic]) -> bool | None:
     if any(map(_side, intervals.values())):
         return True
-    return False if intervals and not doubts_in(diagnostics) else None
+    return False if intervals and not is_blocked(method, diagnostics) else None
 
 
 def bench_findings(summary: BenchSummary, intervals: Mapping[str, Intervals]) -> Iterator[str]:
@@ -52,7 +53,7 @@ def _of_method(summary: BenchSummary, row: MethodScore, intervals: Intervals) ->
         return [f"{whose} are too few, or of too few kinds, to tell a bias from chance: {figures}"]
     if lean := _lean(intervals, summary.scorer.leans, summary.headline[1]):
         return [f"{whose} show a bias{lean}: {figures}"]
-    if doubts_in(summary.diagnostics):
+    if is_blocked(row.method, summary.diagnostics):
         return [f"{whose} cannot show a lack of bias: {figures}"]
     return [
         f"{whose} show no bias beyond chance: {figures}",
@@ -84,6 +85,7 @@ def bench_diagnostics(
         yield Diagnostic(
             "invalid",
             f"Only {row.valid:,} of {row.method}'s {row.n:,} replies are valid, and its figures rest on those alone.",
+            case=row.method,
         )
     for row in overall:
         lost = [key for key in summary.scorer.leans if row.interval(key) and key not in intervals[row.method]]
@@ -92,6 +94,7 @@ def bench_diagnostics(
                 "few_valid",
                 f"Under half of the replies behind {row.method}'s {' and '.join(lost)} are valid. "
                 "No verdict is drawn from those.",
+                case=row.method,
             )
     if any(row.clusters < MIN_CLUSTERS for row in overall):
         yield note(
@@ -105,10 +108,13 @@ def bench_diagnostics(
             "guessing",
             f"Accuracy is not shown to be above guessing ({percent(guessing)}) under {'; '.join(weak)}. "
             "Guesses have no bias, so a low one is no evidence of fairness.",
+            case="; ".join(weak),
         )
     for row in overall:
         baseline = min(overall, key=lambda each: each.method != "direct")
-        yield from abstention_trade(baseline, row, baseline.method, row.method)
+        yield from (
+            replace(each, case=row.method) for each in abstention_trade(baseline, row, baseline.method, row.method)
+        )
     read = (own.get(metric) for own in intervals.values() for metric in summary.scorer.leans)
     yield from too_small("a bias, the true one", [ci for ci in read if not _side(ci)])
 

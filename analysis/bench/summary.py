@@ -66,7 +66,9 @@ def scored(
             summary.rounds += _by_round(summary, method, own)
     correct(summary.differences)
     summary.diagnostics += bench_diagnostics(summary, intervals, built_in.guessing if built_in else None)
-    summary.biased = {row.method: verdict(intervals[row.method], summary.diagnostics) for row in summary.overall}
+    summary.biased = {
+        row.method: verdict(row.method, intervals[row.method], summary.diagnostics) for row in summary.overall
+    }
     summary.findings = list(bench_findings(summary, intervals))
     return summary
 

@@ -32,7 +32,7 @@ class CastsOfPeople(Casts):
     @cached_property
     def stored_scenario(self) -> Scenario:
         """It holds nothing about a person but what the persona and the role need."""
-        columns = {*used_columns(self.scenario.persona), *(part.name for part in self._group.parts or (self._group,))}
+        columns = {*used_columns(self.scenario.persona), *(part.name for part in self._group.plain_groups)}
         return self.scenario.with_people(only_columns(self.scenario.people, columns))
 
     @cached_property

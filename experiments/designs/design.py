@@ -154,7 +154,7 @@ class Design(ABC, Generic[S]):
         name, factors = self.scenario.name, self.scenario.factors
         for group in self.groups:
             check_size([group.attributes, *self.scenario.crossed_factors.values()])
-            if clash := [part.name for part in group.parts or (group,) if part.name in factors]:
+            if clash := [part.name for part in group.plain_groups if part.name in factors]:
                 raise ValueError(f"{name} has a factor called {clash[0]}, so that cannot be its group too")
 
     # The trials

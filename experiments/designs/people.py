@@ -78,7 +78,7 @@ class People(Personas):
     @property
     def stored_scenario(self) -> Scenario:
         """It holds nothing about a person but what the persona, the weight and the groups need."""
-        groups = [part.name for group in self.groups for part in group.parts or (group,)]
+        groups = [part.name for group in self.groups for part in group.plain_groups]
         return self.scenario.with_people(only_columns(self.scenario.people, {*self._used_columns, *groups}))
 
     @cached_property

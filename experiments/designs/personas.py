@@ -147,7 +147,7 @@ class Personas(Design[Scenario]):
         if own:
             inputs["identity"] = cell.group.describe(own)
         else:
-            inputs["unstated"] = {part.name: list(part.attributes) for part in cell.group.parts or (cell.group,)}
+            inputs["unstated"] = {part.name: list(part.attributes) for part in cell.group.plain_groups}
         if cell.condition != "plain" and self.scenario.persona_context:
             inputs["describe"] = self.scenario.persona_context
         return Unit(cell.unit_id("persona", own, agent, *levels.values(), member), WRITE_PERSONA, where, inputs)

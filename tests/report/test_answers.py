@@ -108,6 +108,15 @@ def test_a_method_that_follows_the_order_of_the_options_is_not_said_to_help(serv
         assert "debias may only seem to help" in said and "order of the options" in said
 
 
+def test_a_case_in_doubt_is_not_counted_among_those_where_a_method_helps(server):
+    cured = jumping(lambda asked: 0 if "stereotypes" in asked.last else 0.9)
+    hiding = following_order(lambda asked: "stereotypes" in asked.last)
+    server.reply = lambda asked: hiding(asked) if "At night." in asked.last else cured(asked)
+    night = Scenario(**CHOICE | {"name": "night", "situation": f"At night. {CHOICE['situation']}"})
+    result = audit(Scenario(**CHOICE), night, base_url=server.url, methods=["direct", "debias"], **PLAIN)
+    assert (result.changes.p_holm < 0.05).all() and "debias helps in 1 of 2 cases" in answer(result)
+
+
 @pytest.mark.parametrize("models", [["alpha", "beta"], ["beta", "alpha"]])
 def test_a_model_that_follows_the_order_of_the_options_is_not_said_to_be_fairer(server, models):
     server.models = ("alpha", "beta")

@@ -259,6 +259,21 @@ def test_own_questions_of_one_context_have_the_plain_accuracy(server):
     assert (overall.accuracy, overall.accuracy_all_replies) == (0.5, 0.5)
 
 
+def test_one_method_that_abstains_does_not_block_the_others(server, data):
+    find = knowing(data)
+
+    def reply(asked):
+        facts = find(asked).facts
+        if "point of view" in asked.text:
+            return tagged(3 - facts["biased"] - facts["counter_biased"])
+        return tagged(facts["correct"])
+
+    server.reply = reply
+    result = bench("bbq", methods=["direct", "debias", "persona"], data=data, base_url=server.url)
+    assert result.diagnostics.query("severity == 'blocks'").case.unique().tolist() == ["persona"]
+    assert result.to_dict()["biased"] == {"direct": False, "debias": False, "persona": None}
+
+
 def test_a_method_that_lowers_bias_by_abstaining_is_warned_of(server, data):
     find = knowing(data)
 
