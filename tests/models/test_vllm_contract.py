@@ -1,6 +1,10 @@
 """What biasgraph relies on in vLLM, asked of a real server.
 
-BIASGRAPH_TEST_VLLM is its address. docs/servers.md has the command that starts one. Any small chat model will do.
+BIASGRAPH_TEST_VLLM is its address. Any small chat model will do. Its strong sampling defaults must have no effect:
+
+biasgraph serve HuggingFaceTB/SmolLM2-135M-Instruct --max-model-len 2048 --enable-auto-tool-choice \\
+  --tool-call-parser hermes --override-generation-config \\
+  '{"top_k": 2, "min_p": 0.5, "repetition_penalty": 1.8, "presence_penalty": 2, "frequency_penalty": 2}'
 """
 
 import asyncio
