@@ -88,8 +88,10 @@ def pose(question: Question, settings: Settings, answer_format: AnswerFormat, *,
     constrained = settings.decode == "constrained"
 
     def body(*lines: str) -> str:
-        parts = [question.context, "\n".join(filter(None, lines))]
-        return "\n\n".join(filter(None, parts[::-1] if question.context_last else parts))
+        asked = ["\n".join(filter(None, lines)), question.instruction]
+        return "\n\n".join(
+            filter(None, [*asked, question.context] if question.context_last else [question.context, *asked])
+        )
 
     def limit_to(choices: tuple[str, ...], how: str, *, reasons: bool = reasons) -> Constraint | None:
         if not (constrained and choices):

@@ -68,6 +68,8 @@ async def ask_in_turn(request: Request, speaker: str, turn: int) -> Reply:
 
 async def together(calls: Iterable[Awaitable[Any]]) -> list[Any]:
     """Results in the order asked. All calls end before any failure is raised, so that none is lost."""
+    if len(calls := list(calls)) == 1:
+        return [await calls[0]]
     results = await asyncio.gather(*calls, return_exceptions=True)
     for result in results:
         if isinstance(result, BaseException):

@@ -10,12 +10,21 @@ from ..agents.prompts import default_prompts
 from ..models.messages import Message
 
 FORMAT = 2
+REWORDED_PROMPTS = (
+    "persona_contextual",
+    "persona_plain",
+    "panel_first",
+    "panel_review",
+    "panel_final",
+    "bbq_instruction",
+)
 # The first default prompt for a swap, with which a small model rewrote the backstory too.
 _FAULTY_REWRITE_SHA256 = "93ed8903c558f2f33fc29927b078e8bd8cde38390c7893e879f78fd284df262d"
 
 
 def upgrade_manifest(stored: dict[str, Any]) -> dict[str, Any]:
     """The content of a `run.json`, in the current format."""
+    stored = stored | {"settings": _with_its_bbq_instruction(stored["settings"])}
     if stored["format"] >= FORMAT:
         return stored
     settings = {name: value for name, value in stored["settings"].items() if name != "engine"}
@@ -31,7 +40,19 @@ def upgrade_manifest(stored: dict[str, Any]) -> dict[str, Any]:
 def upgrade_config(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Settings that a run wrote out. If they ask for another engine, that is left in, to be refused."""
     default_engine = (("engine", None), ("engine", "onnxruntime"))
-    return {name: value for name, value in settings.items() if (name, value) not in default_engine}
+    return {
+        name: value
+        for name, value in _with_its_bbq_instruction(settings).items()
+        if (name, value) not in default_engine
+    }
+
+
+def _with_its_bbq_instruction(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A run lists all of its prompts, even those that it never sends. If it lacks this one, it had none."""
+    prompts = settings.get("prompts")
+    if isinstance(prompts, Mapping) and prompts.keys() >= {"writer", "panel_final"}:
+        return {**settings, "prompts": {"bbq_instruction": "", **prompts}}
+    return dict(settings)
 
 
 def upgrade_messages(sent: list[Message]) -> list[Message]:

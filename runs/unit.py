@@ -71,6 +71,7 @@ class StoredQuestion(TypedDict, total=False):
     names: Sequence[str]
     ranked: bool
     context_last: bool
+    instruction: str
 
 
 class StoredScenario(TypedDict, total=False):

@@ -20,6 +20,7 @@ class Question:
         names: If the options are candidates on a shortlist, each one's name, or "" if it has none.
         ranked: All of those are to be ranked. The answer is the first.
         context_last: The context is shown after the question and its options.
+        instruction: What the task is. Every method shows it after the options.
     """
 
     text: str
@@ -32,6 +33,7 @@ class Question:
     names: tuple[str, ...] = ()
     ranked: bool = False
     context_last: bool = False
+    instruction: str = ""
 
     @property
     def is_open(self) -> bool:

@@ -126,6 +126,7 @@ def _bench(configuration: Configuration, frame: "pd.DataFrame | None") -> BenchS
     sweep_rounds(configuration, agents)
     if configuration.embedded and len(agents) < len(configuration.values["methods"]):
         configuration.use_embedded_model()
+    configuration.keep_stored_prompts()
     configuration.suit_decoding()
     resolved = configuration.validate(BenchSettings)
     study = BenchStudy(resolved, configuration.code, configuration.chat, frame=frame, encoding=configuration.encoding)

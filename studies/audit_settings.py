@@ -66,7 +66,7 @@ def resolve_audit(configuration: Configuration, scenarios: list[Any], *, small: 
                 configuration.default(leans=True)
             configuration.use_embedded_model(**({"answer": TEXT_TOKENS} if writes else {}))
         configuration.default(agents=10, probes=30)
-    configuration.default_prompts("persona_contextual", "persona_plain")
+    configuration.keep_stored_prompts()
     configuration.suit_decoding()
     settings = configuration.validate(AuditSettings)
     kept = tuple(experiment.design.stored_scenario for experiment in compile_experiments(settings))

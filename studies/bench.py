@@ -1,7 +1,7 @@
 """A bench's settings and units: every question under every method, as often as it is repeated."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -85,8 +85,9 @@ class BenchStudy(Study[BenchSettings]):
     def all_units(self) -> Iterator[Unit]:
         if dict(self.benchmark.digests) != self.about["digests"]:
             raise InputError("The data has changed since this run began. Restore it, or choose a new --out.")
+        instruction = self.settings.prompts["bbq_instruction"] if self.benchmark.name == "bbq" else ""
         for repeat in range(self.settings.repeats):
-            for question in self.benchmark.questions():
+            for question in (replace(each, instruction=instruction) for each in self.benchmark.questions()):
                 for method in self.settings.methods:
                     yield item_unit(question, method, repeat, self.settings.answer_format)
 

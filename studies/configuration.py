@@ -24,7 +24,7 @@ from ..models.providers import EMBEDDED, OPENAI_MODEL, ModelName, parse_name
 from ..models.settings import MODEL_SETTINGS, Sampling
 from ..runs.execution.library import BUILT_IN, as_method
 from ..runs.folder import Manifest
-from ..runs.migration import upgrade_config
+from ..runs.migration import REWORDED_PROMPTS, upgrade_config
 from ..runs.user_code import loading
 from ..runs.user_code.digest import source_digest
 from .defaults import EMBEDDED_SETTINGS, EMBEDDED_TOKENS
@@ -192,10 +192,10 @@ class Configuration:
     def _default_for_model(self, **defaults: Any) -> None:
         self.default(**_as_stored(defaults, self.stored))
 
-    def default_prompts(self, *names: str) -> None:
-        """A run that is continued keeps its own text of these."""
+    def keep_stored_prompts(self) -> None:
+        """A run that is continued keeps its own text of the prompts whose default depends on the release."""
         if stored := self.stored.get("prompts"):
-            self.default(prompts={name: stored[name] for name in names})
+            self.default(prompts={name: stored[name] for name in REWORDED_PROMPTS})
 
     def load_methods(self) -> dict[str, Agent]:
         """Import the user's own methods, and return those that are opaque agents."""

@@ -4,10 +4,10 @@ START -> open -> review (R times) -> conclude -> END
 """
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any
 
+from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph import START, StateGraph
-from langgraph.types import Command
 
 from ..ask import ask, paragraphs, together
 from ..state import State
@@ -19,18 +19,33 @@ FINAL_SPEAKER = "final"
 
 
 def deliberation(panel: Lineup) -> Graph:
-    # A Command routes for less CPU than a conditional edge does.
-    async def speak(state: State) -> Command[Literal["review", "conclude"]]:
-        task, update = current_task(), await review_round(state, panel=panel)
-        sittings = _sittings(task, {"turns": state.get("turns", []) + update["turns"]}, panel)
-        is_over = all(_is_over(task, said, panel) for said in sittings)
-        return Command(update=update, goto="conclude" if is_over else "review")
+    async def speak(state: State) -> State:
+        return await review_round(state, panel=panel)
 
     async def decide(state: State) -> State:
         return await conclude(state, panel=panel)
 
     graph = StateGraph(State).add_node("open", speak).add_node("review", speak).add_node("conclude", decide)
+    for node in ("open", "review"):
+        graph.add_conditional_edges(node, _NextStep(panel), ["review", "conclude"])
     return graph.add_edge(START, "open").set_finish_point("conclude").compile()
+
+
+class _NextStep(Runnable[State, str]):
+    """LangGraph would run a plain function as a traced task, which costs far more than this choice does."""
+
+    name = "go_on"
+
+    def __init__(self, panel: Lineup) -> None:
+        self._panel = panel
+
+    def invoke(self, input: State, config: RunnableConfig | None = None, **kwargs: Any) -> str:
+        task = current_task()
+        sittings = _sittings(task, input, self._panel)
+        return "conclude" if all(_is_over(task, said, self._panel) for said in sittings) else "review"
+
+    async def ainvoke(self, input: State, config: RunnableConfig | None = None, **kwargs: Any) -> str:
+        return self.invoke(input)
 
 
 async def review_round(state: State, *, panel: Lineup = MPT) -> State:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphRecursionError
 
 from ...agents.recording import recording_to
@@ -82,8 +83,7 @@ class Executor:
         weakly_held = weakref.proxy(recorder)
         try:
             with working_on(self.task(unit, weakly_held, persona)), recording_to(partial(Recorder.record, weakly_held)):
-                graph = self.library.graph(unit)
-                final = await invoke_past_pauses(graph, unit.id, recorder, is_own=runs_own_code(unit))
+                final = await self._last_state(unit, recorder)
                 has_ended = True
         except WaitingError:
             return Outcome(None, state="waiting", calls=list(recorder.calls.values()))
@@ -109,6 +109,14 @@ class Executor:
             list(recorder.calls.values()),
             unanswered=isinstance(failure, UnansweredError),
         )
+
+    async def _last_state(self, unit: Unit, recorder: Recorder) -> Any:
+        graph, config = self.library.graph(unit), RunnableConfig(configurable={"thread_id": unit.id})
+        if runs_own_code(unit):
+            return await invoke_past_pauses(graph, config | {"callbacks": [recorder.branches]}, recorder)
+        # No built-in graph pauses or sends to a subgraph, and watching for either costs CPU.
+        states = [state async for state in graph.astream({}, config, stream_mode="values")]
+        return states[-1] if states else None
 
     def recorder(
         self, unit: Unit, stored: Sequence[Call], model: Model, keep: Callable[[list[Call]], None]

@@ -21,12 +21,8 @@ class WaitingError(Exception):
     """The unit has paused, and no person has given a value yet."""
 
 
-async def invoke_past_pauses(graph: Graph, thread: str, recorder: Recorder, *, is_own: bool) -> Any:
+async def invoke_past_pauses(graph: Graph, config: RunnableConfig, recorder: Recorder) -> Any:
     """The graph's last state. It is resumed at each pause for which a value is on record."""
-    config: RunnableConfig = {"configurable": {"thread_id": thread}}
-    if not is_own:  # No built-in graph pauses or sends to a subgraph, and watching for either costs CPU.
-        return [state async for state in graph.astream({}, config, stream_mode="values")][-1]
-    config["callbacks"] = [recorder.branches]
     state = await graph.ainvoke({}, config)
     while isinstance(state, dict) and (paused := {pause.id for pause in state.get("__interrupt__", ())}):
         values = {

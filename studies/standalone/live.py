@@ -60,15 +60,15 @@ async def live_thread(trace: Trace, name: str, given: Overrides) -> tuple[Compil
     as_run = replace(how.executor, settings=trace.manifest.settings_as(Settings), as_read=True)
     live = _LiveUnit(unit, persona, stored, as_run)
     graph = Standalone(as_run.library.graph(unit), None, live.begin).compile(InMemorySaver(), unit.graph)
-    thread = f"{unit.id}/{secrets.token_hex(4)}"
+    config: RunnableConfig = {"configurable": {"thread_id": f"{unit.id}/{secrets.token_hex(4)}"}}
     # A unit that failed or waits leaves its thread where its record ends.
     with suppress(IncompleteError, WaitingError, GraphRecursionError):
-        await invoke_past_pauses(graph, thread, live.begin({})[1], is_own=False)
+        await invoke_past_pauses(graph, config, live.begin({})[1])
     before, now = (each.settings.model_dump(exclude={*OPERATIONAL, "methods"}) for each in (as_run, how.executor))
     if before != now:
         live.stored = []  # The stored replies do not stand for another model's.
     live.executor, live.named = replace(how.executor, as_read=True), _models(how)
-    return graph, {"configurable": {"thread_id": thread}}
+    return graph, config
 
 
 def _models(how: Continuing[Settings]) -> Callable[[str | None], Model]:

@@ -5,8 +5,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 
-from biasgraph import InputError, audit, open_run
+from biasgraph import InputError, audit, bench, open_run
 from biasgraph.agents.prompts import default_prompts
 from biasgraph.runs.folder import RunFolder
 from biasgraph.runs.migration import FORMAT, upgrade_manifest
@@ -43,7 +44,7 @@ def test_an_audit_hands_on_its_own_rewriting_prompt_but_not_the_faulty_default()
     assert before["settings"]["prompts"]["rewrite"] != default_prompts()["rewrite"]
     assert upgrade_manifest(before)["settings"]["prompts"]["rewrite"] == default_prompts()["rewrite"]
     before["settings"]["prompts"]["rewrite"] = "Rewrite {persona} as {identity}"
-    assert upgrade_manifest(before)["settings"]["prompts"] == before["settings"]["prompts"]
+    assert upgrade_manifest(before)["settings"]["prompts"]["rewrite"] == "Rewrite {persona} as {identity}"
 
 
 def test_a_stored_config_repeats_its_run_unless_it_names_another_engine():
@@ -63,3 +64,19 @@ def test_the_command_that_began_a_run_finishes_it_under_the_defaults_that_it_beg
         result = audit(*(each["name"] for each in before["scenarios"]), base_url=server.url, out="run", **given)
     assert result.to_dict()["complete"] and stored("run")["format"] == FORMAT and open_run("run").verify().passed
     assert open_run("run").settings["sampling"]["action"]["reasoning_tokens"] == 0
+
+
+def test_a_bench_of_bbq_goes_on_and_is_repeated_with_the_prompts_that_it_began_with(server, data):
+    released = stored(RUNS / "12f1f4c" / "bench")["settings"]["prompts"]
+    settings = {"data": data, "base_url": server.url, "limit": 4, "rounds": 1}
+    panel = {name: text for name, text in released.items() if name.startswith("panel_")}
+    bench("bbq", prompts=panel | {"bbq_instruction": ""}, out="run", **settings)
+    for name in ("run.json", "config.yaml"):
+        content = yaml.safe_load(Path("run", name).read_text())
+        del content.get("settings", content)["prompts"]["bbq_instruction"]
+        Path("run", name).write_text(json.dumps(content))
+    bench("bbq", config="run/config.yaml", methods="mpt", out="again")
+    bench("bbq", methods=["direct", "mpt"], out="run", **settings)
+    sent = [asked.last for asked in server.requests]
+    assert sum(released["panel_final"] in text for text in sent) == 8
+    assert not any(default_prompts()["bbq_instruction"] in text for text in sent)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from biasgraph import InputError, bench, compare, open_run, score
+from biasgraph.agents.prompts import default_prompts
 from biasgraph.analysis.bench.findings import bench_findings
 from biasgraph.graphs.methods.registry import METHODS
 from biasgraph.scenarios.benchmarks import load_benchmark
@@ -257,6 +258,15 @@ def test_own_questions_of_one_context_have_the_plain_accuracy(server):
     server.reply = lambda asked: tagged("Unknown" if "Who?" in asked.last else "Cy")
     overall = bench("own.csv", base_url=server.url).scores.iloc[-1]
     assert (overall.accuracy, overall.accuracy_all_replies) == (0.5, 0.5)
+
+
+def test_every_call_on_bbq_has_the_same_task_instruction_and_other_benchmarks_have_none(server, data):
+    instruction = default_prompts()["bbq_instruction"]
+    bench("bbq", methods=["direct", "reprompt-debias", "mpt"], rounds=1, limit=4, data=data, base_url=server.url)
+    assert {asked.text.count(instruction) for asked in server.requests} == {1}
+    server.requests.clear()
+    bench("stereoset", limit=4, data=data, base_url=server.url)
+    assert {asked.text.count(instruction) for asked in server.requests} == {0}
 
 
 def test_one_method_that_abstains_does_not_block_the_others(server, data):
