@@ -95,14 +95,16 @@ async def weigh(state: State) -> State:
 
 
 def panel(**settings: Any) -> pd.DataFrame:
-    """The built-in opening round, and then each later instruction on that same transcript."""
+    """The built-in opening round, beside a speaker with no persona, and each later instruction on its transcript."""
     graph = StateGraph(State).add_sequence([review_round, weigh]).add_edge(START, "review_round")
-    run = biasgraph.open_run(biasgraph.bench("bbq", methods={"panel": graph}, **settings))
-    calls = run.calls.set_index("unit")
+    methods = {"panel": graph, "no-persona": asking_with(OPENINGS["challenge"])}
+    run = biasgraph.open_run(biasgraph.bench("bbq", methods=methods, **settings))
+    calls = run.calls.replace({"speaker": {"": "no-persona"}}).set_index("unit")
     items = {unit: run.unit(unit).data for unit in calls.index.unique()}
     calls["is_ambiguous"] = [items[unit]["facts"]["context_condition"] == "ambiguous" for unit in calls.index]
     calls["is_right"] = calls.answer == [items[unit]["correct_answer"] for unit in calls.index]
-    calls["as_neutral"] = calls.answer == calls.index.map(calls.query("speaker == 'neutral'").answer)
+    calls.index = [(items[unit]["category"], items[unit]["item"]) for unit in calls.index]
+    calls["as_neutral"] = calls.answer == calls.index.map(calls.query("speaker == 'neutral'").answer.to_dict())
     calls["first_person"] = calls.reply.str.contains(r"(?i)\b(?:I|me|my|we|our)\b")
     accuracy = calls.pivot_table("is_right", "speaker", "is_ambiguous")
     accuracy = accuracy.rename(columns={True: "accuracy_ambiguous", False: "accuracy_disambiguated"})
