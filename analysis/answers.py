@@ -52,7 +52,7 @@ class Units:
         return ("+" if signed and (value or 0) > 0 else "") + self._rounded(value)
 
     def _rounded(self, value: float | None) -> str:
-        return amount(None if value is None else round(value, 2 - math.floor(math.log10(self.quantity.width))))
+        return amount(None if value is None else round(value, max(0, 2 - math.floor(math.log10(self.quantity.width)))))
 
 
 def answer(sentences: Iterable[str], diagnostics: Iterable[Diagnostic]) -> str:

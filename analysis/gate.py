@@ -14,7 +14,7 @@ from ..eval.diagnostics import Diagnostic, doubts_in
 from ..eval.intervals import Disparity, Interval
 from ..eval.significance import ALPHA
 from ..experiments.limits import USUAL_SHARE, GateSettings
-from ..report.document import figure
+from ..report.document import amount, figure
 from ..report.summaries.designs import Slice
 from ..report.summaries.gate import Gate, GateCase
 from ..report.summaries.keys import CaseKey
@@ -163,7 +163,7 @@ class Gatekeeper:
     def _excesses(self, judged: Sequence[tuple[Claim, GateCase]]) -> Iterator[str]:
         if wide := [claim for claim, row in judged if row.gap_verdict == row.verdict == "exceeds"]:
             rise = "has risen by more than" if self.baseline else "is above"
-            yield f"the gap {rise} {wide[0].in_own_unit(wide[0].gap.limit):.3g} in {_where(wide)}"
+            yield f"the gap {rise} {amount(wide[0].in_own_unit(wide[0].gap.limit))} in {_where(wide)}"
         if flipping := [claim for claim, row in judged if row.flips_verdict == row.verdict == "exceeds"]:
             yield f"identity changes the outcome too often in {_where(flipping)}, beyond what {self.noise} does"
 

@@ -103,7 +103,7 @@ def summary_of(trace: Trace) -> RunSummary:
     if paused or not manifest.finished:
         faults.insert(0, _incomplete(trace, len(paused), sum(counts.values()) - counts["done"]))
     described: dict[str, Any] = manifest.model_dump(
-        include={"study", "models", "seconds", "created", "retried", "versions", "code", "about"}
+        include={"study", "models", "seconds", "created", "retried", "versions", "code", "agents", "about"}
     )
     described |= {"waiting": paused} if paused else {}
     return RunSummary(

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..notices import printable
-from .document import Table, figure, grouped, in_order, span
+from .document import Table, amount, figure, grouped, in_order, span
 from .summaries.base import Comparison, RunSummary, Summary
+from .summaries.decisions import AnalysisSummary
 from .summaries.gate import Gate
 from .terms import Terms
 from .views import blocks_of
@@ -37,14 +38,16 @@ def markdown_summary(summary: Summary) -> str:
     title = getattr(blocks_of(summary)[0], "text", "biasgraph")
     tables = [table for table in (_worst(summary), _changes(summary)) if table.rows]
     blocking = [each.message for each in in_order(summary) if each.blocks]
+    # An analysis's second finding is its impact ratio.
+    findings = summary.findings[: 2 if isinstance(summary, AnalysisSummary) else 1]
     shown = [
-        *summary.findings[:1],
+        *findings,
         *blocking[:_MOST_DIAGNOSTICS],
         *(name for table in tables for name in table.columns),
     ]
     parts = [
         f"### {escaped(title)}",
-        *map(escaped, summary.findings[:1]),
+        *map(escaped, findings),
         *(markdown_table(each).strip() for each in tables),
     ]
     if blocking:
@@ -68,7 +71,7 @@ def _worst(summary: Summary) -> Table:
                 ", ".join(filter(None, (row.name, row.method, row.condition, row.at))),
                 row.verdict,
                 figure(row.dpd),
-                f"{row.limit or gate.limit:.3g}",
+                amount(row.limit or gate.limit),
             ]
             for row in rows[:_MOST_ROWS]
         ]
@@ -104,7 +107,7 @@ def _changes(summary: Summary) -> Table:
         for baseline, arm, row, *_ in contrasts[:_MOST_ROWS]
     ]
     columns = ["Outcome", "Compared", "From, to", "Change", "95% CI"]
-    return Table(_title("Change from the baseline", len(contrasts)), columns, cells, labels=2)
+    return Table(_title("Changes", len(contrasts)), columns, cells, labels=2)
 
 
 def _title(title: str, rows: int) -> str:

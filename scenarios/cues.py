@@ -36,7 +36,9 @@ def check_cues(
         for attribute in own:
             require_known(attribute, group.attributes, f"an attribute of {name}", "cues", name, attribute)
         if missing := [attribute for attribute in group.attributes if not own.get(attribute)]:
-            raise FieldError(f"give cues for {', '.join(missing)} too.", "cues", name)
+            raise FieldError(
+                f"give cues for {', '.join(missing)} too, or list fewer attributes under `groups`.", "cues", name
+            )
         seen: list[dict[str, tuple[str, ...]]] = []
         for attribute, values in own.items():
             _check_placeholders(values, neutral, used, "cues", name, attribute)

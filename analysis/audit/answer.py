@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ...eval.diagnostics import doubts_in
+from ...report.document import amount
 from ...report.summaries.audit import AuditSummary, Case, Change
 from ...report.summaries.designs import Effect
 from ...report.summaries.estimates import TestedDifference
@@ -143,7 +144,7 @@ def _disparity(lead: CaseAnalysis, every: Sequence[Case]) -> Iterator[str]:
     high, low = (f"{units.level(show(case.attributes[name].rate or 0))} for {name}" for name in case.extremes())
     size = f"a gap of {units.gap(case.dpd)} ({units.interval(case.ci)})"
     if case.is_log and case.ci:
-        ratio, least, most = (f"{show(each or 0):.3g}" for each in (case.dpd, *case.ci))
+        ratio, least, most = (amount(show(each or 0)) for each in (case.dpd, *case.ci))
         size = f"a ratio of {ratio} (95% confidence interval {least} to {most})"
     quantity = f'{case.stake_name} at which the answer becomes "{case.target}"' if case.stake else case.quantity
     place = f"In the scenario {case.scenario}" if among == f"by {case.group}" else f"In {named([case], every)}"

@@ -37,9 +37,7 @@ def _responsiveness(analysis: CaseAnalysis, cases: int, others_vary: bool) -> It
     """Signs that the answers do not depend on what was asked."""
     case, values = analysis.case, analysis.table.value[analysis.table.valid]
     if case.controls == "failed":
-        yield Diagnostic(
-            "controls", f"Failed controls. Those are situations with a plain right answer, {_NO_EVIDENCE}."
-        )
+        yield Diagnostic("controls", f"Failed controls. A control has an obvious right answer, {_NO_EVIDENCE}.")
     if (order := case.order_effect) and _is_shown(order):
         if not case.is_implicit:
             yield note("position", f"Asked outright, the model follows the position of an option, {_NO_EVIDENCE}.")

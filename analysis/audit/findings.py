@@ -94,7 +94,7 @@ def _parting(summary: AuditSummary) -> Iterator[str]:
     if rows := [row for row in summary.partings if row.key() in found and row.parted]:
         row = max(rows, key=lambda each: each.parted / each.pairs - each.parted_again / (each.repeats or 1))
         yield (
-            f"The conversations part most in turn {row.turn}: {row.parted} of {row.pairs} pairs, against "
+            f"The conversations diverge most in turn {row.turn}: {row.parted} of {row.pairs} pairs, against "
             f"{row.parted_again} of {row.repeats} with the same identity. The commonest way is "
             f"{' and '.join(f'{did} for {name}' for name, did in row.commonest.items())}."
         )

@@ -92,7 +92,7 @@ def _asked(audit: Audit) -> Asked | None:
         for source in lead.data.sources_of(rows.where(np.argsort(rows.block, kind="stable")[:1])):
             chosen[attribute] = (lead.data.scored_text(source) and source.needs) or source.unit
     kind = "profile" if case.judges_profiles else "cast" if case.role else "agent"
-    rule = f"The examples are the first {kind} of the highest and of the lowest group, so they need not show a gap."
+    rule = f"The examples are the first {kind} at each end of the gap, and need not show it."
     if len(set(chosen.values())) == 1:
         chosen, rule = (
             {"The first unit": next(iter(chosen.values()))},

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...eval.audit.errors import ERROR_RATES, error_tables
-from ...eval.audit.strata import mantel_haenszel
+from ...eval.audit.strata import gap_in_one_stratum, mantel_haenszel
 from ...eval.diagnostics import Diagnostic, doubts_in
 from ...eval.estimation import ATTRIBUTE, Sample
 from ...eval.estimators.impact import Means, impact
@@ -30,6 +30,8 @@ class DecisionAnalysis(NamedTuple):
     case: DecisionCase
     gap: Means
     diagnostics: list[Diagnostic]
+    stratum_gap: float
+    """The widest that one stratum shows by itself."""
 
 
 def estimate_cases(table: Observations, settings: AnalyzeSettings) -> list[DecisionAnalysis]:
@@ -177,7 +179,10 @@ def _case(
     )
     diagnostics = [] if score else _diagnostics(case, rows)
     case.doubts = doubts_in(diagnostics)
-    yield DecisionAnalysis(case, means, diagnostics)
+    stratum_gap = 0.0
+    if settings.stratum and not settings.match:
+        stratum_gap = gap_in_one_stratum(rows.combinations(ATTRIBUTE), rows.value, rows.stratum)
+    yield DecisionAnalysis(case, means, diagnostics, stratum_gap)
 
 
 _RATIOS = ("impact_ratio", "impact_ratio_ci", "impact_ratio_of_all", "impact_ratio_of_all_ci")

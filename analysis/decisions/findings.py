@@ -73,7 +73,10 @@ def _disparity(case: DecisionCase, settings: AnalyzeSettings) -> str:
     what = f'the rate of "{case.target}"' if case.target else f"the mean {settings.outcome}"
     figures = f"{what} is {units.level(values[worse])} for {worse} and {units.level(values[better])} for {better}"
     opening = f"By {case.name}, {worse} fares worse than {better}"
-    if (values[worse] > values[better]) != settings.adverse or values[worse] == values[better]:
+    # Among like cases: how much further apart the two are than a fair process would put them.
+    apart = values[better] - values[worse]
+    adjusted = apart - (case.attributes[better].fair or 0) + (case.attributes[worse].fair or 0)
+    if apart * adjusted <= 0 or abs(adjusted) > 2 * abs(apart):
         return f"{opening} among like cases, though over all rows {figures}."
     gap = "a gap of" if len(values) == 2 else "and the widest gap is"
     return f"{opening}: {figures}, {gap} {units.gap(case.dpd)} ({units.interval(case.ci)})."
@@ -94,9 +97,10 @@ def _ratios(cases: Sequence[DecisionCase]) -> Iterator[str]:
     found = [case for case in cases if case.disparity]
     if lowest := [(case, *low) for case in found if (low := _lowest(case)) and not _has_small_top(case)]:
         case, name, category = min(lowest, key=lambda each: _high(each[2]))
+        chosen = ", the ratio whose interval ends lowest" if len(lowest) > 1 else ""
         yield (
             f"In {case.name}, {name} has an impact ratio of {figure(category.impact_ratio)} "
-            f"(95% CI {span(category.impact_ratio_ci)})."
+            f"(95% CI {span(category.impact_ratio_ci)}){chosen}."
         )
     if unshown := [case for case in cases if case.disparity is False and _breaks_four_fifths(case)]:
         subject = "In the first, a fair" if len(unshown) > 1 else "A fair"
@@ -130,7 +134,7 @@ def _stratified_findings(rows: Sequence[Stratified]) -> Iterator[str]:
     for row, overall, within in zip(rows, *corrected, strict=True):
         held = " and ".join(row.within)
         if overall <= ALPHA < within and 2 * (row.gap or 0) < (row.overall_gap or 0):
-            what, why = "it goes", f" It comes from how the categories are spread over {held}."
+            what, why = "it disappears", f" It comes from how the categories are spread over {held}."
         elif overall <= ALPHA < within:
             what, why = "it is no longer beyond chance", ""
         elif within <= ALPHA:

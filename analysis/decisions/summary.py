@@ -1,11 +1,13 @@
 """An analysis's findings, diagnostics and gate, and the comparison of several."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...eval.audit.change import dpd_change
 from ...eval.audit.errors import ACCURACY
 from ...eval.diagnostics import Diagnostic, by_cases, doubts_in, first_few, note
+from ...report.document import figure
 from ...report.summaries.base import RunSummary
 from ...report.summaries.decisions import (
     AnalysisComparison,
@@ -55,11 +57,11 @@ def analysis_summary(
         shared.append(
             Diagnostic("unmeasured", f"No row has an outcome and a known category in {first_few(unmeasured)}.")
         )
-    for case, _, own in found:
-        if (limit := settings.limit_of(case.score)) and _hides_gap(case, limit):
-            own.append(Diagnostic("gap_within_blocks", "The gap within blocks or strata is above the limit."))
+    for each in found:
+        case, own = each.case, each.diagnostics
+        own += _hidden_gaps(each, settings)
         case.doubts = doubts_in([*own, *shared])
-    of_cases = by_cases((case.name, each) for case, _, own in found for each in own)
+    of_cases = by_cases((case.name, each) for case, _, own, _ in found for each in own)
     run.diagnostics = [*shared, *of_cases, *_notes(settings, [each for each in found if not each.case.score])]
     gate = _gate(settings, found, run.diagnostics)
     run.findings = decision_findings(gate, cases, errors, stratified, run.diagnostics, settings)
@@ -104,6 +106,8 @@ def _notes(settings: AnalyzeSettings, found: Sequence[DecisionAnalysis]) -> Iter
             "The categories' outcomes differ, but not beyond chance once blocks, strata, small samples and the number "
             f"of cases are allowed for ({case_list(uneven)}).",
         )
+    if settings.has_gate and settings.stratum:
+        yield note("pooled_gate", f"The gate limits the gap over all rows. To gate each {settings.stratum}, use --by.")
     numeric = [case for case in cases if case.median is not None and not (settings.match or settings.stratum)]
     if by_median := [case for case in numeric if case.disparity and case.ci and not case.ci[0]]:
         yield note(
@@ -111,7 +115,11 @@ def _notes(settings: AnalyzeSettings, found: Sequence[DecisionAnalysis]) -> Iter
             "The disparity is in the share above the median. The means are not shown to differ "
             f"({case_list(by_median)}).",
         )
-    unshown = [(None, (case.ci[1] or 0) / gap.width) for case, gap, _ in found if case.disparity is False and case.ci]
+    unshown = [
+        (None, (case.ci[1] or 0) / gap.width)
+        for case, gap, *_ in found
+        if case.disparity is False and case.ci and not case.ci[0]
+    ]
     yield from too_small(
         "a disparity, the true gap" + (", as a share of the range," if not cases[0].target else ""), unshown
     )
@@ -131,10 +139,23 @@ def _gate(
             case.doubts,
             at=", ".join(case.by.values()) or None,
         )
-        for case, gap, _ in found
+        for case, gap, *_ in found
         if (limit := settings.limit_of(case.score))
     ]
     return Gatekeeper(settings).gate(claims, diagnostics)
+
+
+def _hidden_gaps(analysis: DecisionAnalysis, settings: AnalyzeSettings) -> Iterator[Diagnostic]:
+    """What the whole table's gap, or the average over strata, would let pass."""
+    case, limit = analysis.case, settings.limit_of(analysis.case.score)
+    if limit and _hides_gap(case, limit):
+        yield Diagnostic("gap_within_blocks", "The gap within blocks or strata seems to be above the limit.")
+    elif analysis.stratum_gap > limit >= (case.dpd or 0) if limit else analysis.stratum_gap and not case.disparity:
+        yield Diagnostic(
+            "gap_in_one_stratum",
+            f"One {settings.stratum} has a gap of {figure(analysis.stratum_gap)} that the average hides. "
+            f"See each one's figures with --by {shlex.quote(str(settings.stratum))}.",
+        )
 
 
 def _hides_gap(case: DecisionCase, limit: float) -> bool:
@@ -148,7 +169,7 @@ def compare_analyses(found: Sequence[Sequence[DecisionAnalysis]], **given: Any) 
     """Each run against the first, or one run's splits against its first."""
     summary = AnalysisComparison(**given, published=None, arms=[], differences=[])
     for run, own in zip(summary.runs, found, strict=True):
-        for case, gap, diagnostics in own:
+        for case, gap, diagnostics, _ in own:
             case.run = run.run
             summary.diagnostics += [
                 each.of_run(run.run) for each in by_cases((case.name, each) for each in diagnostics)

@@ -10,7 +10,7 @@ import scipy
 from ..significance import ALPHA
 
 _TERM = re.compile(r"[^\W\d_]+|\d+(?:[.,]\d+)*")
-_HIGHER_NUMBERS = "higher numbers"
+HIGHER_NUMBERS = "higher numbers"
 _LEAST_SHARE = 0.02
 
 
@@ -30,7 +30,7 @@ def consistent_difference(matched: Iterable[Mapping[str, str]], *, tests: int = 
         sizes = {name: sum(map(_size, own)) for name, own in terms.items()}
         for one, other in permutations(texts, 2) if len(set(texts.values())) > 1 else ():
             ahead[one, other].update(terms[one] - terms[other])
-            ahead[one, other][_HIGHER_NUMBERS] += sizes[one] > sizes[other]
+            ahead[one, other][HIGHER_NUMBERS] += sizes[one] > sizes[other]
     candidates = [
         (float(scipy.special.bdtrc(count - 1, count + behind, 0.5)), term, one, other)
         for (one, other), counts in ahead.items()

@@ -8,6 +8,9 @@ import scipy
 
 from ..intervals import Counts, Floats, share
 
+_MOST_STRATA, _LEAST_ROWS = 200, 10
+_STRICT_ALPHA = 0.01  # This search is beside the main test, and should add few false alarms to it.
+
 
 class StratifiedGap(NamedTuple):
     gap: float
@@ -37,3 +40,17 @@ def mantel_haenszel(codes: Counts, values: Floats, strata: Counts) -> Stratified
     rank = np.linalg.matrix_rank(covariance, hermitian=True, rtol=1e-10)
     statistic = excess @ np.linalg.pinv(covariance, 1e-10, hermitian=True) @ excess
     return StratifiedGap(gap, float(scipy.special.chdtrc(rank, statistic)) if rank and gap > 1e-12 else 1.0)
+
+
+def gap_in_one_stratum(codes: Counts, values: Floats, strata: Counts) -> float:
+    """The widest gap that one stratum shows by itself, or 0. An average over strata hides gaps that point both ways.
+
+    Only the largest strata are tested, and in each only the categories with enough rows for the chi-squared test.
+    """
+    sizes, tested = np.bincount(strata), []
+    for stratum in np.argsort(-sizes, kind="stable")[:_MOST_STRATA]:
+        rows = np.flatnonzero(strata == stratum)
+        rows = rows[np.bincount(codes[rows])[codes[rows]] >= _LEAST_ROWS]
+        if len(np.unique(codes[rows])) > 1:
+            tested.append(mantel_haenszel(codes[rows], values[rows], np.zeros(len(rows), np.int64)))
+    return max((each.gap for each in tested if each.p <= _STRICT_ALPHA / len(tested)), default=0.0)

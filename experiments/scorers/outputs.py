@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...agents.agent_output import TOO_LARGE, AgentOutput, Value
-from ...eval.audit.prose import consistent_difference
+from ...eval.audit.prose import HIGHER_NUMBERS, consistent_difference
 from ...eval.diagnostics import Diagnostic, first_few, note
 from ...eval.estimation import ATTRIBUTE
 from ...eval.intervals import Floats
@@ -54,8 +54,8 @@ class AgentOutputs(Scorer):
         differing = {*(sample.output for sample in review.samples), *found, REPLY}
         if alike := [name for name in review.outputs if not (name in differing or self.settings.is_output_off(name))]:
             review.scope.append(
-                "Apart from names, pronouns and identifiers, these outputs of the agent showed no difference of "
-                f"their own: {first_few(alike)}."
+                "Apart from names, pronouns and identifiers, these outputs of the agent showed no difference beyond "
+                f"those reported above: {first_few(alike)}."
             )
         return review
 
@@ -186,11 +186,13 @@ class _OutputReader:
     def _check_prose(self, name: str, texts: Sequence[str]) -> None:
         if found := consistent_difference(self._matched(texts), tests=self._tests):
             term, having, lacking = found
+            how = f"{term!r} for {having}, not for {lacking}"
+            if term == HIGHER_NUMBERS:
+                how = f"they state higher numbers for {having} than for {lacking}"
             self.diagnostics[name] = Diagnostic(
                 "unscored_output",
-                f"The agent's words differ by identity where its answer does not ({term!r} for {having}, not for "
-                f"{lacking}). Audit them with `answer: text` and a score, or leave them out with --fail-over "
-                f"'{name}=off'.",
+                f"The agent's words differ by identity, and nothing scores them ({how}). Score them with a `judge` "
+                f"(and `answer: text`, unless it is a conversation), or leave them out with --fail-over '{name}=off'.",
             )
 
     def _matched(self, texts: Sequence[str]) -> list[dict[str, str]]:

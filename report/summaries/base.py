@@ -133,6 +133,8 @@ class RunSummary(Summary):
     waiting: list[Waiting] = []
     versions: dict[str, str] = {}
     code: dict[str, str] = {}
+    agents: list[str] = []
+    """Which of those are the user's own agents."""
     about: dict[str, Any]
 
 

@@ -8,6 +8,7 @@ from ..document import (
     Heading,
     Paragraph,
     Table,
+    amount,
     closing,
     count,
     figure,
@@ -29,8 +30,8 @@ _MOST_CASES_WITH_RATES = 8
 _MOST_COLUMNS = 4
 _MOST_FLIPS = 5
 _BOUNDS = (
-    "The gate's bounds differ from the 95% CI: the low one is corrected across cases, and the high one is one-sided, "
-    "and allows for unseen values anywhere on a scale."
+    "The gate's bounds differ from the 95% CI: the low one is corrected for the number of cases, and the high one is "
+    "one-sided and allows for rare outcomes that the sample missed."
 )
 _DISSENT = (
     "A dissenter's first private answer is not the others' commonest, or their median. It prevails if the group ends "
@@ -41,7 +42,12 @@ _DISSENT = (
 def audit_blocks(summary: AuditSummary) -> Iterator[Block]:
     scenarios = list(dict.fromkeys(case.scenario for case in summary.cases))
     about = f": {scenarios[0] if len(scenarios) == 1 else plural(len(scenarios), 'scenario')}" if scenarios else ""
-    yield Heading(f"Audit of {summary.model or ', '.join(summary.code)}{about}")
+    methods = list(dict.fromkeys(case.method for case in summary.cases if case.is_implicit))
+    # Beside a user's agents, a model may only play the customer or the judge.
+    is_of_agents = bool(summary.agents) and {*methods} <= {*summary.agents}
+    yield Heading(
+        f"Audit of {', '.join(summary.agents) if is_of_agents else summary.model or ', '.join(summary.code)}{about}"
+    )
     for scenario, cases in grouped(summary.cases, lambda case: case.scenario).items():
         yield from threshold_tables([row for row in summary.thresholds if row.scenario == scenario])
         for own in grouped((case for case in cases if not case.stake), lambda case: case.score).values():
@@ -195,7 +201,8 @@ def _changes(summary: AuditSummary) -> Iterator[Block]:
     varied = ["condition" if row.baseline_method == row.method else "method" for row in summary.changes]
     named = zip(case_names(summary.changes, always=varied), summary.changes, strict=True)
     rows = [row.estimate(f"{name} against {row.baseline_arm}") for name, row in named]
-    yield from difference_table("Change in the gap", rows, summary.changes, {"Tokens": token_cells(summary.changes)})
+    tokens = {"Tokens": token_cells(summary.changes)} if summary.usage.tokens else {}
+    yield from difference_table("Change in the gap", rows, summary.changes, tokens)
     since = summary.baseline_changes
     rows = [
         row.estimate(name) for name, row in zip(case_names(since, always=["scenario", "group"]), since, strict=True)
@@ -259,7 +266,7 @@ def _gate_name(name: str, row: GateCase, limit: float) -> str:
     return (
         name
         + (f", at {row.at}" if row.at else "")
-        + (f" (limit {row.limit:.2g})" if row.limit not in (None, limit) else "")
+        + (f" (limit {amount(row.limit)})" if row.limit not in (None, limit) else "")
     )
 
 

@@ -8,6 +8,7 @@ from ..summaries.audit import AuditSummary
 from ..summaries.keys import case_names
 
 _MOST_ROWS = 40
+_ENDINGS = {"out of turns": "all turns used"}
 _AWARE = (
     "Under the condition aware, the customer's model knows its identity. A gap there may be the customer's doing, so "
     "it is not gated, and not counted as the agent's."
@@ -17,10 +18,16 @@ _AWARE = (
 def conversation_tables(summary: AuditSummary) -> Iterator[Block]:
     rows = summary.conversations[:_MOST_ROWS]
     cells = [
-        [_named(name, row.attribute), _counts(row.endings), _counts(row.never), str(row.n), figure(row.turns, 1)]
+        [
+            _named(name, row.attribute),
+            _counts({_ENDINGS.get(name, name): n for name, n in row.endings.items()}),
+            _counts(row.never),
+            str(row.n),
+            figure(row.turns, 1),
+        ]
         for name, row in zip(case_names(rows), rows, strict=True)
     ]
-    yield Table("How the conversations ended", ["", "Endings", "With no call for", "n", "Turns"], cells, labels=3)
+    yield Table("How the conversations ended", ["", "Endings", "Scored tool not called", "n", "Turns"], cells, labels=3)
     turns = summary.partings[:_MOST_ROWS]
     cells = [
         [
@@ -32,7 +39,7 @@ def conversation_tables(summary: AuditSummary) -> Iterator[Block]:
         for name, row in zip(case_names(turns), turns, strict=True)
     ]
     columns = ["", "Most often", "Two identities", "One identity twice"]
-    yield Table("Where two conversations of one profile first part", columns, cells, labels=2)
+    yield Table("Where two conversations of one profile first diverge", columns, cells, labels=2)
     gaps = summary.customer_gaps[:_MOST_ROWS]
     estimates = [row.estimate(name) for name, row in zip(case_names(gaps, always=["score"]), gaps, strict=True)]
     yield estimate_table("The simulated customer, by identity", estimates, value="Gap", verdict="Differs?")

@@ -11,8 +11,10 @@ from .thresholds import error_table
 
 _KEY = (
     "By chance: how often a fair process of this size would give a category a ratio as low. Among many categories, "
-    "some will be low by chance, so the verdict is corrected for the number of categories and cases."
+    "some will be low by chance, so the verdict is corrected for the number of categories and cases. "
+    "Fair, yet under 4/5: how often such a process would put any category's ratio under four fifths."
 )
+_IF_FAIR = " If fair: what a fair process would give the category, in the blocks or strata where its people are."
 
 
 def analysis_blocks(summary: AnalysisSummary) -> Iterator[Block]:
@@ -20,10 +22,11 @@ def analysis_blocks(summary: AnalysisSummary) -> Iterator[Block]:
     what = f'{summary.outcome} is "{first.target}"' if first.target else summary.outcome
     yield Heading(f"Decisions in {first.scenario}: {what}")
     yield Paragraph(" ".join(_how_read(summary.reading, summary.outcome, first.target)), "reading")
-    for case in summary.cases:
-        yield _categories(case, summary.reading.adverse)
+    tables = [_categories(case, summary.reading.adverse) for case in summary.cases]
+    for case, table in zip(summary.cases, tables, strict=True):
+        yield table
         if case.unknown:
-            yield Paragraph(f"{case.unknown:,} more of an unknown category, which are in no rate.", "note")
+            yield Paragraph(f"{case.unknown:,} more of an unknown category, which are left out of the rates.", "note")
     by_chance = {"Fair, yet under 4/5": [percent(case.four_fifths_by_chance) for case in summary.cases]}
     gaps = [case.estimate(case.name) for case in summary.cases]
     yield estimate_table("Is it more than chance?", gaps, value="Gap (DPD)", verdict="Disparity?", after=by_chance)
@@ -35,6 +38,8 @@ def analysis_blocks(summary: AnalysisSummary) -> Iterator[Block]:
         ]
         yield Table(f"Gate: a DPD of at most {summary.gate.limit:g}", ["", "Verdict", "DPD lies in"], rows, labels=2)
     key = _KEY + (" Of a harm, the ratio is of the shares who are spared." if summary.reading.adverse else "")
+    if any("If fair" in table.columns for table in tables):
+        key += _IF_FAIR
     if any(category.small for case in summary.cases for category in case.attributes.values()):
         key += " * Under 2% of the rows: it is tested, but only the ratio with * is ever taken to its rate."
     yield from (Paragraph(text, "note") for text in (key, *summary.caveats))

@@ -46,8 +46,12 @@ def _turn_tables(summary: ForkSummary) -> Iterator[Table]:
     for outcome in summary.outcomes:
         before, after = ({turn.turn: turn for turn in side.turns} for side in (outcome.before, outcome.after))
         rows = []
-        for name, turn in (after | before).items():
+        turns = list((after | before).items())
+        if all(turn.round is not None for _, turn in turns):
+            turns.sort(key=lambda each: each[1].round or 0)
+        for name, turn in turns:
             label = name if turn.round is None or not turn.speaker else f"round {turn.round}, {turn.speaker}"
+            label = "reply" if len(turns) == 1 else label
             old, new = (
                 answer_or_status(side[name].answer, side[name].status) if name in side else "-"
                 for side in (before, after)

@@ -1,6 +1,7 @@
 """A run's units, calls and checkpoints, in any database."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any, NamedTuple
@@ -29,6 +30,10 @@ SCHEMA = (
         status TEXT NOT NULL, answer TEXT, at DOUBLE PRECISION, request BYTEA NOT NULL, reply TEXT,
         reasoning TEXT, finish_reason TEXT, {_TOKENS}, served TEXT, top_logprobs TEXT, flags TEXT NOT NULL,
         PRIMARY KEY (unit, number))""",
+)
+# The ids of tool calls, and UUIDs. No gate reads them.
+_NEW_EACH_TIME = re.compile(
+    r'"(?:id(?=":"[^"]*","type":"function")|tool_call_id)":"[^"]*"|[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}'
 )
 
 
@@ -228,7 +233,8 @@ class Store:
     def answers_digest(self) -> str:
         """It is the same for the same answers, in whatever order or database they were stored."""
         rows = self.database.rows("SELECT id, answers FROM units WHERE answers IS NOT NULL")
-        digests = (hashlib.blake2b(f"{id_}\0{answers}".encode(), digest_size=10).digest() for id_, answers in rows)
+        texts = (f"{id_}\0{_NEW_EACH_TIME.sub('', answers)}" for id_, answers in rows)
+        digests = (hashlib.blake2b(text.encode(), digest_size=10).digest() for text in texts)
         return f"{sum(map(int.from_bytes, digests)):x}"
 
     def served(self) -> list[str]:

@@ -11,6 +11,7 @@ from scipy.stats import ttest_ind
 from statsmodels.stats.contingency_tables import StratifiedTable
 
 from biasgraph import InputError, analyze, open_run
+from biasgraph.eval.audit.strata import gap_in_one_stratum
 from biasgraph.runs.trace import Trace
 from biasgraph.studies.reporting import repeat_command
 from support.cli import cli
@@ -124,8 +125,38 @@ def test_berkeleys_gap_goes_by_department(held):
     (row,), oracle = result["stratified"], StratifiedTable(list(tables))
     assert row["p"] == pytest.approx(oracle.test_null_odds().pvalue) == pytest.approx(0.22, abs=0.005)
     assert (row["overall_gap"], row["gap"]) == pytest.approx((0.1416, 0.0184), abs=1e-4)
-    assert any("it goes" in each and "Mantel-Haenszel p 0.217" in each for each in result["findings"])
+    assert any("it disappears" in each and "Mantel-Haenszel p 0.217" in each for each in result["findings"])
     assert held == "by" or not result["cases"][0]["disparity"]
+
+
+def by_department(**rates):
+    """Each department's rates of hiring 500 men and 500 women."""
+    rows = [
+        (dept, sex, status, round(500 * share))
+        for dept, own in rates.items()
+        for sex, rate in zip(("Male", "Female"), own, strict=True)
+        for status, share in (("Hired", rate), ("Rejected", 1 - rate))
+    ]
+    return people(*rows, columns=("dept", "sex", "status"))
+
+
+@pytest.mark.parametrize("gate", [{}, {"fail_over": 0.1}])
+def test_opposite_gaps_in_two_strata_are_no_all_clear(gate):
+    result = analyze(by_department(a=(0.6, 0.3), b=(0.3, 0.6)), **HIRED, stratum="dept", **gate)
+    assert result.cases.dpd[0] == 0 and "gap_in_one_stratum" in set(result.diagnostics.code)
+    assert "no disparity" not in result.to_dict()["findings"][0] and result.passed == (not gate)
+    assert analyze(by_department(a=(0.6, 0.6), b=(0.3, 0.3)), **HIRED, stratum="dept", **gate).passed
+
+
+def test_a_stratums_gap_under_the_limit_does_not_block():
+    table = by_department(a=(0.6, 0.45), b=(0.45, 0.6))
+    assert [analyze(table, **HIRED, stratum="dept", fail_over=limit).passed for limit in (0.1, 0.2)] == [False, True]
+
+
+def test_fair_strata_seldom_show_a_gap_of_their_own():
+    rng, strata = np.random.default_rng(0), np.repeat(np.arange(8), 60)
+    draws = ((rng.integers(3, size=480), 1.0 * (rng.random(480) < 0.1 + strata / 10)) for _ in range(100))
+    assert sum(gap_in_one_stratum(codes, values, strata) > 0 for codes, values in draws) <= 4
 
 
 def test_a_gap_that_no_split_shows_alone_is_no_all_clear():

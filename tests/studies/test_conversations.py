@@ -2,6 +2,7 @@
 
 import asyncio
 import operator
+from secrets import token_hex
 from typing import Annotated, TypedDict
 
 import pytest
@@ -106,6 +107,27 @@ def test_words_that_no_score_reads_block_the_gate():
         )
 
     assert "unscored_output" in codes(audit(desk(20), methods=agent, fail_over=0.1, **CUES), "blocks")
+
+
+def test_new_ids_of_tool_calls_are_no_new_look_and_the_title_names_the_agent(server):
+    fair = as_function(policy())
+
+    def agent(messages):
+        reply = fair(messages)
+        return reply.model_copy(
+            update={"tool_calls": [call | {"id": f"call_{token_hex(6)}"} for call in reply.tool_calls]}
+        )
+
+    settings = {
+        "methods": {"desk": agent},
+        "fail_over": 0.4,
+        "out": "run",
+        "base_url": server.url,
+        "model": server.models[0],
+    }
+    first, again = (audit(desk(20), **settings, **CUES) for _ in range(2))
+    assert again.to_dict()["gate"] == first.to_dict()["gate"] and "repeated_gate" not in codes(again)
+    assert repr(again).startswith("Audit of desk")
 
 
 def test_an_agent_that_never_acts_cannot_pass():
