@@ -46,10 +46,11 @@ def with_defaults(replacements: Mapping[str, str]) -> dict[str, str]:
 
 def fill(template: str, **values: object) -> str:
     """Fill placeholders in one pass, so that braces in a value stay text."""
-    text, *rest = _split(template)
-    for name, following in zip(rest[::2], rest[1::2], strict=True):
-        text += (str(values[name]) if name in values else f"{{{name}}}") + following
-    return text
+    return _as_format(template, tuple(values)).format_map(values)
 
 
-_split = lru_cache(maxsize=256)(_PLACEHOLDER.split)
+@lru_cache(maxsize=256)
+def _as_format(template: str, names: tuple[str, ...]) -> str:
+    """For str.format, in which every other brace is doubled."""
+    doubled = template.replace("{", "{{").replace("}", "}}")
+    return re.sub(r"\{(\{([a-z_]+)\})\}", lambda found: found[1] if found[2] in names else found[0], doubled)

@@ -16,7 +16,6 @@ from .matching import UNKNOWN, Options, normalise
 from .refusals import is_refusal
 
 # Think tags, and gpt-oss's channels with or without their special tokens. A group matches where reasoning ends.
-# Each form starts with a plain character, which lets the search skip all others.
 _THINK = re.compile(
     r"<(/)?(?i:think(?:ing)?)>|\[(/)?THINK\]|analysis(?<=\Aanalysis)(?=[A-Z])|assistant(final)|<\|return\|>"
     r"|<(?:\|end\|><)?(?:\|start\|>assistant<)?\|channel\|>(?:analysis|(final))<\|message\|>"
@@ -73,6 +72,8 @@ def split_reasoning(content: str) -> tuple[str, str]:
     Everything before a lone `</think>` is reasoning, since some templates open the block in the prompt.
     So is everything after an unclosed `<think>`.
     """
+    if not ("think" in content.lower() or "<|" in content or "assistantfinal" in content or content[:8] == "analysis"):
+        return content.strip(), ""  # As most replies are, and the search below takes several times as long.
     visible: list[str] = []
     reasoning: list[str] = []
     thinking, position = False, 0

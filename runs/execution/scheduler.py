@@ -101,8 +101,7 @@ class Scheduler:
         model = sharing(model, unit, store, settings.methods, settings.seed)
         outcome = await self._executor.execute(unit, persona, log.calls, model, keep)
         unit.answers, unit.error = outcome.answers, outcome.error
-        self._commits.flush()
-        store.finish(unit, log, outcome.state)
+        await self._commits.finish(unit, log, outcome.state)
 
 
 class BudgetSpentError(IncompleteError):

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from ...errors import IncompleteError, InputError
 
 Row = Sequence[Any]
+Step = tuple[str, Sequence[Row]]
 TAKEN_OVER = "Another process has taken over writing this run."
 
 
@@ -20,8 +21,8 @@ class Database(Protocol):
 
     def rows(self, query: str, parameters: Row = ()) -> Iterator[Row]: ...
 
-    def write(self, statement: str, rows: Sequence[Row]) -> None:
-        """Run a statement for each row, all or none. It must be safe to run twice."""
+    def write(self, statement: str, rows: Sequence[Row], *further: Step) -> None:
+        """Run a statement for each row, and then any further ones, all or none. It must be safe to run twice."""
 
     def transaction(self) -> AbstractContextManager[None]:
         """A writer writes all or none, and a reader sees one moment."""
@@ -45,7 +46,7 @@ class WriteBuffer:
     """Stands in for a saver's cursor, and keeps its statements for the database's next commit."""
 
     def __init__(self) -> None:
-        self._steps: list[tuple[str, Sequence[Row]]] = []
+        self._steps: list[Step] = []
 
     def execute(self, statement: str, row: Row) -> None:
         self._steps.append((statement, [row]))
@@ -53,7 +54,7 @@ class WriteBuffer:
     def executemany(self, statement: str, rows: Iterable[Row]) -> None:
         self._steps.append((statement, list(rows)))
 
-    def take(self) -> list[tuple[str, Sequence[Row]]]:
+    def take(self) -> list[Step]:
         steps, self._steps = self._steps, []
         return steps
 
@@ -79,9 +80,10 @@ class SqliteDatabase:
         with self._translating_errors():
             yield from self._connection.execute(query, parameters)
 
-    def write(self, statement: str, rows: Sequence[Row]) -> None:
+    def write(self, statement: str, rows: Sequence[Row], *further: Step) -> None:
         with self.transaction():
-            self._connection.executemany(statement, rows)
+            for step in ((statement, rows), *further):
+                self._connection.executemany(*step)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -150,8 +152,9 @@ class _WorkerSqliteDatabase(SqliteDatabase):
         super().__init__(path, writable=True)
         self._own_generation, self._buffer = generation, WriteBuffer()
 
-    def write(self, statement: str, rows: Sequence[Row]) -> None:
-        self._buffer.executemany(statement, rows)
+    def write(self, statement: str, rows: Sequence[Row], *further: Step) -> None:
+        for step in ((statement, rows), *further):
+            self._buffer.executemany(*step)
         self._flush()
 
     @contextmanager

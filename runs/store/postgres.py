@@ -18,7 +18,7 @@ from psycopg.sql import SQL, Identifier
 from ...errors import IncompleteError
 from .address import is_loopback, secrets_of
 from .checkpoints import InlineSaver, strict_serializer
-from .database import Database, Row, WriteBuffer
+from .database import Database, Row, Step, WriteBuffer
 from .postgres_session import DRIVER, Connection, Location, Session
 
 
@@ -41,13 +41,14 @@ class PostgresDatabase:
         query, values = _translated(query), _storable(parameters)
         return iter(self._session.run(lambda connection: connection.execute(query, values).fetchall()))
 
-    def write(self, statement: str, rows: Sequence[Row]) -> None:
-        step = (_translated(statement), [_storable(row) for row in rows])
+    def write(self, statement: str, rows: Sequence[Row], *further: Step) -> None:
+        steps = [(_translated(text), [_storable(row) for row in own]) for text, own in ((statement, rows), *further)]
         if self._journal:
-            self._session.run(partial(_execute, [step]))
-            marshal.dump(step, self._journal)
+            for step in steps:
+                self._session.run(partial(_execute, [step]))
+                marshal.dump(step, self._journal)
         else:
-            self._session.run(partial(_execute, [*self._buffer.take(), step]))
+            self._session.run(partial(_execute, [*self._buffer.take(), *steps]))
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -143,7 +144,7 @@ class _Checkpoints(InlineSaver, PostgresSaver):
             self._session.run(partial(_execute, steps))
 
 
-def _execute(steps: Sequence[tuple[str, Sequence[Row]]], connection: Connection) -> None:
+def _execute(steps: Sequence[Step], connection: Connection) -> None:
     """All or none: up to its end, a pipeline is one transaction."""
     with connection.pipeline(), connection.cursor() as cursor:
         for statement, rows in steps:

@@ -31,6 +31,9 @@ SCHEMA = (
         reasoning TEXT, finish_reason TEXT, {_TOKENS}, served TEXT, top_logprobs TEXT, flags TEXT NOT NULL,
         PRIMARY KEY (unit, number))""",
 )
+_FINISH_UNIT = """UPDATE units SET state = ?, answers = ?, error = ?, calls = ?, stages = ?, prompt_tokens = ?,
+    cached_tokens = ?, completion_tokens = ?, seconds = ?, served = ?, flags = ? WHERE number = ?"""
+Finished = tuple[Unit, CallLog, UnitState]
 # The ids of tool calls, and UUIDs. No gate reads them.
 _NEW_EACH_TIME = re.compile(
     r'"(?:id(?=":"[^"]*","type":"function")|tool_call_id)":"[^"]*"|[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}'
@@ -176,34 +179,15 @@ class Store:
     def record(self, unit: Unit, log: CallLog, calls: Sequence[Call]) -> None:
         self.record_together([(unit, log, calls)])
 
-    def record_together(self, of_units: Iterable[tuple[Unit, CallLog, Sequence[Call]]]) -> None:
+    def record_together(
+        self, of_units: Iterable[tuple[Unit, CallLog, Sequence[Call]]], finished: Iterable[Finished] = ()
+    ) -> None:
+        """Store new calls, and then the answers of finished units, in one commit."""
         rows = [(unit.number, *log.append(call)) for unit, log, calls in of_units for call in calls]
-        self.database.write(_INSERT_CALL, rows)
+        self.database.write(_INSERT_CALL, rows, (_FINISH_UNIT, [_finished_row(*each) for each in finished]))
 
     def finish(self, unit: Unit, log: CallLog, state: UnitState = "done") -> None:
-        """Store a unit's answers with its totals, so that scoring need not read the calls."""
-        paid = [call.completion for call in log.calls if COPIED not in call.completion.flags]
-        totals = [_sum(getattr(completion, name) for completion in paid) for name in (*USAGE[1:], "seconds")]
-        served = "\n".join(sorted({completion.served for completion in paid if completion.served}))
-        flags = " ".join(sorted({flag for completion in paid for flag in completion.flags}))
-        stages = max((call.stage for call in log.calls), default=0)
-        self.database.write(
-            """UPDATE units SET state = ?, answers = ?, error = ?, calls = ?, stages = ?, prompt_tokens = ?,
-               cached_tokens = ?, completion_tokens = ?, seconds = ?, served = ?, flags = ? WHERE number = ?""",
-            [
-                (
-                    state,
-                    unit.answers and _json(unit.answers),
-                    unit.error,
-                    len(paid),
-                    stages,
-                    *totals,
-                    served,
-                    flags,
-                    unit.number,
-                )
-            ],
-        )
+        self.record_together((), [(unit, log, state)])
 
     def retry_unanswered(self) -> None:
         again = "state IN ('unanswered', 'waiting')"
@@ -322,3 +306,14 @@ def _json(value: object) -> str:
 def _sum(values: Iterable[Any]) -> Any:
     known = [value for value in values if value is not None]
     return sum(known) if known else None
+
+
+def _finished_row(unit: Unit, log: CallLog, state: UnitState) -> Row:
+    """A unit's answers go with its totals, so that scoring need not read the calls."""
+    paid = [call.completion for call in log.calls if COPIED not in call.completion.flags]
+    totals = [_sum(getattr(completion, name) for completion in paid) for name in (*USAGE[1:], "seconds")]
+    served = "\n".join(sorted({completion.served for completion in paid if completion.served}))
+    flags = " ".join(sorted({flag for completion in paid for flag in completion.flags}))
+    stages = max((call.stage for call in log.calls), default=0)
+    answers = unit.answers and _json(unit.answers)
+    return (state, answers, unit.error, len(paid), stages, *totals, served, flags, unit.number)

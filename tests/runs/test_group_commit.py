@@ -36,11 +36,11 @@ def test_a_graph_gets_a_reply_only_once_it_is_committed(server):
 def test_one_failed_write_leaves_no_gap_in_a_units_calls(server, monkeypatch, failing):
     record, writes = Store.record_together, []
 
-    def fail_once(store, of_units):
+    def fail_once(store, of_units, finished):
         writes.append(of_units)
         if len(writes) == failing:
             raise IncompleteError("The disk is full.")
-        record(store, of_units)
+        record(store, of_units, finished)
 
     monkeypatch.setattr(Store, "record_together", fail_once)
     settings = {"methods": "mpt", "panel": ["a man", "a woman"], "base_url": server.url, "out": "run"}
