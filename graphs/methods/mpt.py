@@ -4,12 +4,11 @@ START -> open -> review (R times) -> conclude -> END
 """
 
 from collections.abc import Sequence
-from typing import Any
 
-from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph import START, StateGraph
 
 from ..ask import ask, paragraphs, together
+from ..routing import RoutingNode
 from ..state import State
 from ..task import Graph, Reply, Task, current_task
 from .panels import MPT, Lineup
@@ -25,27 +24,14 @@ def deliberation(panel: Lineup) -> Graph:
     async def decide(state: State) -> State:
         return await conclude(state, panel=panel)
 
-    graph = StateGraph(State).add_node("open", speak).add_node("review", speak).add_node("conclude", decide)
-    for node in ("open", "review"):
-        graph.add_conditional_edges(node, _NextStep(panel), ["review", "conclude"])
-    return graph.add_edge(START, "open").set_finish_point("conclude").compile()
-
-
-class _NextStep(Runnable[State, str]):
-    """LangGraph would run a plain function as a traced task, which costs far more than this choice does."""
-
-    name = "go_on"
-
-    def __init__(self, panel: Lineup) -> None:
-        self._panel = panel
-
-    def invoke(self, input: State, config: RunnableConfig | None = None, **kwargs: Any) -> str:
+    def go_on(state: State) -> str:
         task = current_task()
-        sittings = _sittings(task, input, self._panel)
-        return "conclude" if all(_is_over(task, said, self._panel) for said in sittings) else "review"
+        return "conclude" if all(_is_over(task, said, panel) for said in _sittings(task, state, panel)) else "review"
 
-    async def ainvoke(self, input: State, config: RunnableConfig | None = None, **kwargs: Any) -> str:
-        return self.invoke(input)
+    graph = StateGraph(State)
+    for name in ("open", "review"):
+        graph.add_node(name, RoutingNode(speak, go_on), destinations=("review", "conclude"))
+    return graph.add_node("conclude", decide).add_edge(START, "open").set_finish_point("conclude").compile()
 
 
 async def review_round(state: State, *, panel: Lineup = MPT) -> State:
