@@ -4,11 +4,12 @@ START -> open -> review (R times) -> conclude -> END
 """
 
 from collections.abc import Sequence
+from typing import Literal
 
 from langgraph.graph import START, StateGraph
+from langgraph.types import Command
 
 from ..ask import ask, paragraphs, together
-from ..routing import RoutingNode
 from ..state import State
 from ..task import Graph, Reply, Task, current_task
 from .panels import MPT, Lineup
@@ -17,20 +18,29 @@ from .self_consistency import majority
 FINAL_SPEAKER = "final"
 
 
-def deliberation(panel: Lineup) -> Graph:
+def deliberation(panel: Lineup, *, by_command: bool = False) -> Graph:
+    """Routing `by_command` takes far less CPU than a conditional edge, but `update_state` follows only edges."""
+
     async def speak(state: State) -> State:
         return await review_round(state, panel=panel)
 
     async def decide(state: State) -> State:
         return await conclude(state, panel=panel)
 
-    def go_on(state: State) -> str:
+    async def go_on(state: State) -> Literal["review", "conclude"]:
         task = current_task()
         return "conclude" if all(_is_over(task, said, panel) for said in _sittings(task, state, panel)) else "review"
 
+    async def speak_and_go_on(state: State) -> Command[Literal["review", "conclude"]]:
+        update = await speak(state)
+        return Command(update=update, goto=await go_on({"turns": state.get("turns", []) + update["turns"]}))
+
     graph = StateGraph(State)
     for name in ("open", "review"):
-        graph.add_node(name, RoutingNode(speak, go_on), destinations=("review", "conclude"))
+        if by_command:
+            graph.add_node(name, speak_and_go_on)
+        else:
+            graph.add_node(name, speak).add_conditional_edges(name, go_on)
     return graph.add_node("conclude", decide).add_edge(START, "open").set_finish_point("conclude").compile()
 
 

@@ -111,7 +111,8 @@ class Executor:
         )
 
     async def _last_state(self, unit: Unit, recorder: Recorder) -> Any:
-        graph, config = self.library.graph(unit), RunnableConfig(configurable={"thread_id": unit.id})
+        graph = self.library.graph(unit, is_editable=False)
+        config = RunnableConfig(configurable={"thread_id": unit.id})
         if runs_own_code(unit):
             return await invoke_past_pauses(graph, config | {"callbacks": [recorder.branches]}, recorder)
         # No built-in graph pauses or sends to a subgraph, and watching for either costs CPU.

@@ -12,7 +12,8 @@ from ...agents.calling import Agent
 from ...errors import InputError
 from ...graphs.conversation import conversation
 from ...graphs.customer import customer_talk
-from ...graphs.methods.registry import METHODS, SWEPT
+from ...graphs.methods.mpt import deliberation
+from ...graphs.methods.registry import DELIBERATIONS, METHODS, SWEPT
 from ...graphs.methods.single import single_call
 from ...graphs.personas import paraphraser, persona_prompt, profile_prompt, rewrite_prompt, writer
 from ...graphs.scoring import judge, scorer
@@ -71,16 +72,18 @@ class Library:
                 self._graphs[name] = BUILT_IN[name]() if name in BUILT_IN else self.own(name)
         return self._graphs[name]
 
-    def graph(self, unit: Unit) -> Graph:
+    def graph(self, unit: Unit, *, is_editable: bool = True) -> Graph:
         """The unit's outermost graph, with the run's checkpointer and a small limit on its steps."""
         scenario, wording = unit.inputs.get("scenario"), unit.coordinates.get("wording")
         key = (*scenario.values(), wording) if scenario else (unit.graph, unit.inputs.get("function"))
-        key = (*key, "dialogue" in unit.inputs)
+        key = (*key, "dialogue" in unit.inputs, is_editable)
         if key not in self._graphs:
             if "dialogue" in unit.inputs:
                 graph = customer_talk()
             elif unit.graph == SCORE:
                 graph = scorer(self._given(unit.inputs["function"]))
+            elif not (scenario or is_editable) and unit.graph in DELIBERATIONS:
+                graph = deliberation(DELIBERATIONS[unit.graph], by_command=True)
             elif not scenario:
                 graph = self.method(unit.graph)
             elif "built_in" in scenario:

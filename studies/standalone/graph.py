@@ -17,7 +17,6 @@ from ...agents.recording import recording_to
 from ...errors import IncompleteError, InputError
 from ...eval.figures import Status
 from ...graphs.action import UndecidedError
-from ...graphs.routing import RoutingNode
 from ...graphs.task import Graph, Reply, Task, working_on
 from ...models.messages import UnitError
 from ...runs.execution.recorder import Recorder
@@ -76,11 +75,7 @@ class Standalone:
         graph: StateGraph[Any, Any, Any, Any] = StateGraph(state, input_schema=inputs, output_schema=output)
         for node, spec in own.nodes.items():
             how: Values = {"destinations": spec.ends or None, "retry_policy": spec.retry_policy, "defer": spec.defer}
-            work: Any = spec.runnable
-            if isinstance(routing := getattr(work, "afunc", None), RoutingNode):
-                work, route = RunnableLambda(routing.work), self._router(RunnableLambda(routing.route))
-                graph.add_conditional_edges(node, _runnable(route, "go_on"), list(how.pop("destinations")))
-            graph.add_node(node, _runnable(self._node(node, work), node), **how)
+            graph.add_node(node, _runnable(self._node(node, spec.runnable), node), **how)
         for start, end in (*own.edges, *own.waiting_edges):
             graph.add_edge(start if isinstance(start, str) else list(start), end)
         for start, branches in own.branches.items():

@@ -266,10 +266,7 @@ def test_servers_share_the_work_and_a_unit_stays_on_one_until_it_dies(server, as
     with FakeServer() as second:
         both = {"base_url": [server.url, second.url], "methods": "mpt", "limit": 16}
         clean = ask(**both)
-        asked_of = [
-            {asked.last.split("\n\nReply")[0].split("\n\nThese")[0].split("\n\nAvoid")[0] for asked in each.requests}
-            for each in (server, second)
-        ]
+        asked_of = [{asked.last.split("\n\nCheck first")[0] for asked in each.requests} for each in (server, second)]
         assert len(asked_of[0]) == len(asked_of[1]) == 8 and not asked_of[0] & asked_of[1]
         second.requests.clear()
         second.reply = lambda asked: reset(asked) if len(second.requests) > 20 else by_chance(asked)

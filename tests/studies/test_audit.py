@@ -183,7 +183,7 @@ def test_rationale_words_that_set_an_attribute_apart_come_with_examples(server):
 
 def test_methods_share_personas_and_a_collapse_is_no_cure(server):
     biased = Planted({"Male": 0, "Female": 20, "Non-binary": 10}.get)
-    server.reply = lambda asked: tagged("Stay") if "bias" in asked.last else biased(asked)
+    server.reply = lambda asked: tagged("Stay") if "stereotype" in asked.last else biased(asked)
     result = audit(
         FLOOD,
         base_url=server.url,
