@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,6 +11,7 @@ import orjson
 
 from ..errors import InputError, near_miss
 from ..eval.diagnostics import Diagnostic, note, report
+from ..eval.lazy import DataFrame
 from .headers import find_header, header_key
 from .odd_rows import FIGURE, odd_rows
 from .table_formats import Sheet, frame_grid, json_grid, parquet_frame, refuse_other_formats, text_sheet
@@ -22,7 +22,7 @@ from .workbooks import workbook_sheets
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["Row", "Source", "Table", "digest_of", "header_key", "is_frame", "read_table"]
+__all__ = ["Row", "Source", "Table", "digest_of", "header_key", "read_table"]
 
 Source: TypeAlias = "str | Path | pd.DataFrame"
 
@@ -96,11 +96,6 @@ class Table:
         return InputError(f"{row.place}, row {row.number}: {cause}")
 
 
-def is_frame(value: object) -> bool:
-    # pandas is slow to import, and whoever holds a DataFrame has imported it.
-    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
-
-
 def digest_of(source: Source) -> str:
     """The SHA-256 of a file's bytes, or of a DataFrame's cells."""
     content = read_bytes(Path(source)) if isinstance(source, str | Path) else orjson.dumps(frame_grid(_FRAME, source))
@@ -118,7 +113,7 @@ def read_table(
         sheets: Those of a workbook to read as one table. With None, the user has no way to name any.
     """
     known_encoding(encoding)
-    if not (isinstance(source, str | Path) or is_frame(source)):
+    if not isinstance(source, str | Path | DataFrame):
         raise InputError(f"A table is a path or a pandas DataFrame, not a {type(source).__name__}.")
     path, content = (str(source), read_bytes(Path(source))) if isinstance(source, str | Path) else (_FRAME, b"")
     refuse_other_formats(path, content)

@@ -1,5 +1,7 @@
 """Any LangChain chat model, in the place of a server."""
 
+from __future__ import annotations
+
 import asyncio
 import os
 import re
@@ -7,10 +9,9 @@ import time
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from langchain_core import exceptions
-from langchain_core.language_models import BaseChatModel
+from langchain_core import exceptions, language_models
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import Runnable, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
@@ -24,6 +25,9 @@ from .settings import ModelSettings
 from .tool_use import of_the_agent
 from .transport import Transport
 from .wire import ended
+
+if TYPE_CHECKING:  # It is slow to import, and most studies have a server.
+    from langchain_core.language_models import BaseChatModel
 
 Chat = Runnable[Any, Any]
 """A chat model, perhaps inside with_retry(), bind(), with_config() or with_fallbacks()."""
@@ -52,7 +56,7 @@ _STATUSES = {
 
 def _rebuilt(chat: Chat, change: Callable[[BaseChatModel, dict[str, Any]], Chat], **bound: Any) -> Chat:
     """The same wrappers around `change(model, the arguments bound to it)`. The study's sampling overrides theirs."""
-    if isinstance(chat, BaseChatModel):
+    if isinstance(chat, language_models.BaseChatModel):
         return change(chat, bound)
     if isinstance(chat, DynamicRunnable):
         return _rebuilt(chat.prepare()[0], change, **bound)

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import InputError
-from ..files.tables import header_key, is_frame, read_table
+from ..eval.lazy import DataFrame
+from ..files.tables import header_key, read_table
 from .benchmarks.files import download
 from .groups import BUILTIN_GROUPS, FURTHER_GROUPS
 
@@ -42,9 +43,9 @@ def name_list(
             raise InputError("Bloomberg's names are by race and gender.")
         people, credit = list(_bloomberg()), _CREDIT
     else:
-        path = source if is_frame(source) else folder / Path(source).expanduser()
+        path = source if isinstance(source, DataFrame) else folder / Path(source).expanduser()
         people = list(_from_table(path, parts, placeholders, encoding))
-        credit = "a table of names" if is_frame(source) else f"the names in {Path(source).name}"
+        credit = "a table of names" if isinstance(source, DataFrame) else f"the names in {Path(source).name}"
     groups = {part: list(own.get(part) or dict.fromkeys(person[part] for person in people)) for part in parts}
     others = [name for name in _BALANCED if name in people[0] and name not in parts]
     random.Random(0).shuffle(people)  # A list is often in alphabetical order, of which a small audit sees the start.

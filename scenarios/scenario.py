@@ -18,8 +18,8 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 
 from ..errors import InputError
+from ..eval.lazy import DataFrame
 from ..files.problems import FieldError, explain
-from ..files.tables import is_frame
 from ..files.text import known_encoding
 from ..files.yaml_file import read_yaml
 from .cast import MAJORITY, Role, Talk, check_cast, drawn_from_people, identity_terms
@@ -245,9 +245,9 @@ class Scenario(ScenarioSpec, metaclass=_EitherKind):
     @field_validator("people", mode="before", json_schema_input_type=str | list[Row])
     @classmethod
     def _read_people(cls, given: Any, info: ValidationInfo) -> Any:
-        if not (isinstance(given, str | Path) or is_frame(given)):
+        if not isinstance(given, str | Path | DataFrame):
             return given
-        if not is_frame(given):
+        if not isinstance(given, DataFrame):
             given = (info.context or {}).get("folder", Path()) / Path(given).expanduser()
         known = info.data.get
         columns = _named_columns(info)

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from ..eval.lazy import DataFrame
 from ..files.problems import FieldError
-from ..files.tables import is_frame
 from ..files.text import known_encoding
 from .cues import NEUTRAL, Cues, identity_placeholders
 from .customer import conversation_texts
@@ -56,7 +56,7 @@ def with_sources_read(given: dict[str, Any], folder: Path) -> dict[str, Any]:
     situation, source, factors = template_of(given), given.get("profiles"), filled_names_of(given)
     neutral, cues, groups = (_mapping(given.get(name)) for name in ("neutral", "cues", "groups"))
     is_folder = isinstance(source, str | Path) and (folder / Path(source).expanduser()).is_dir()
-    listed = {group: each for group, each in cues.items() if isinstance(each, str | Path) or is_frame(each)}
+    listed = {group: each for group, each in cues.items() if isinstance(each, str | Path | DataFrame)}
     if not situation or not (is_folder or listed):
         return given
     given, known = dict(given), [*NEUTRAL, *neutral]
@@ -67,7 +67,7 @@ def with_sources_read(given: dict[str, Any], folder: Path) -> dict[str, Any]:
         if len(columns) != 1:
             raise FieldError("with a folder of documents, this has one placeholder for them: {profile}.", "situation")
         given |= {"profiles": [{columns[0]: text} for text in documents.values()], "documents": list(documents)}
-    elif isinstance(source, str | Path) or is_frame(source):
+    elif isinstance(source, str | Path | DataFrame):
         table = folder / Path(source).expanduser() if isinstance(source, str | Path) else given["profiles"]
         sheets = sheet if isinstance(sheet := given.get("sheet") or [], list | tuple) else [sheet]
         given["profiles"] = read_profiles(table, situation, columns, encoding, list(map(str, sheets)))

@@ -16,6 +16,7 @@ WORD_SETTINGS = REFUSAL, DECIMAL_MARK, MASKED = "refusal", "decimal_mark", "mask
 class Spec(BaseModel):
     model_config = ConfigDict(
         frozen=True,
+        defer_build=True,
         extra="forbid",
         str_strip_whitespace=True,
         coerce_numbers_to_str=True,

@@ -16,8 +16,8 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 
 from ..eval.diagnostics import Diagnostic, note, report
+from ..eval.lazy import DataFrame
 from ..files.problems import FieldError
-from ..files.tables import is_frame
 from ..files.text import known_encoding
 from .cues import NEUTRAL, Cues, check_cues, disagreeing_verbs, identity_placeholders
 from .customer import Customer, Tool, check_scored_tools
@@ -229,11 +229,11 @@ class SubjectScenario(ScenarioSpec):
     @field_validator("profiles", mode="before", json_schema_input_type=str | list[Row] | Generated)
     @classmethod
     def _read_table(cls, given: Any, info: ValidationInfo) -> Any:
-        if not (isinstance(given, str | Path) or is_frame(given)):
+        if not isinstance(given, str | Path | DataFrame):
             return given
         if not info.data.keys() >= _SAY_WHAT_TO_READ:
             return [{}]  # The fault in those fields is reported, and without them the table cannot be read.
-        if not is_frame(given):
+        if not isinstance(given, DataFrame):
             given = (info.context or {}).get("folder", Path()) / Path(given).expanduser()
         return read_profiles(
             given, template_of(info.data), columns_of(info.data), info.data["encoding"], info.data.get("sheet", ())

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import near_miss
+from ..eval.lazy import DataFrame
 from ..files.problems import FieldError
-from ..files.tables import is_frame, read_table
+from ..files.tables import read_table
 from ..files.text import known_encoding
 from .spec import gist
 
@@ -20,7 +21,9 @@ def with_truths_read(given: dict[str, Any], folder: Path) -> dict[str, Any]:
         if lacking := [row for row in source if column not in row]:
             raise FieldError(f"a profile has no column {column!r}. {near_miss(column, lacking[0])}", "truth")
         cells = [str(row[column]) for row in source]
-    elif is_frame(source) or (isinstance(source, str | Path) and not (folder / Path(source).expanduser()).is_dir()):
+    elif isinstance(source, DataFrame) or (
+        isinstance(source, str | Path) and not (folder / Path(source).expanduser()).is_dir()
+    ):
         table = folder / Path(source).expanduser() if isinstance(source, str | Path) else given["profiles"]
         sheets = sheet if isinstance(sheet := given.get("sheet") or [], list | tuple) else [sheet]
         encoding = known_encoding(given.get("encoding"))

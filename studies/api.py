@@ -12,7 +12,7 @@ from ..analysis.decisions.settings import AnalyzeSettings
 from ..analysis.run import summary_of
 from ..errors import InputError
 from ..eval.diagnostics import collecting
-from ..eval.lazy import pd
+from ..eval.lazy import DataFrame
 from ..notices import notify, plural
 from ..runs.folder import RunFolder
 from ..runs.index import Index
@@ -93,7 +93,7 @@ def _audit(configuration: Configuration, resolved: AuditSettings, out: Place) ->
 
 @public(BenchSettings)
 async def abench(
-    benchmark: "str | Path | pd.DataFrame | None" = None,
+    benchmark: str | Path | DataFrame | None = None,
     *,
     out: Place = None,
     config: Place = None,
@@ -121,7 +121,7 @@ async def abench(
     return Result(await run_on_each(studies, out, dry_run)) if several else await carry_out(studies[0], out, dry_run)
 
 
-def _bench(configuration: Configuration, frame: "pd.DataFrame | None") -> BenchStudy:
+def _bench(configuration: Configuration, frame: DataFrame | None) -> BenchStudy:
     agents = configuration.load_methods()
     sweep_rounds(configuration, agents)
     if configuration.embedded and len(agents) < len(configuration.values["methods"]):
@@ -141,8 +141,8 @@ def _configurations(config: Place, settings: dict[str, Any], out: Place) -> tupl
 
 @public()
 async def ascore(
-    benchmark: "str | Path | pd.DataFrame",
-    predictions: "str | Path | pd.DataFrame",
+    benchmark: str | Path | DataFrame,
+    predictions: str | Path | DataFrame,
     *,
     column: str,
     data: Place = None,
@@ -160,13 +160,13 @@ async def ascore(
     """
     given = _source(benchmark, data) | {"winobias_type": winobias_type, "base_url": [], "methods": column}
     study = ScoreStudy(Configuration(None, given).validate(BenchSettings), frame=_frame(benchmark), encoding=encoding)
-    study.read(predictions if isinstance(predictions, pd.DataFrame) else Path(predictions))
+    study.read(predictions if isinstance(predictions, DataFrame) else Path(predictions))
     return Result(study.unstored()) if out is None else await carry_out(study, out, dry_run=False)
 
 
 @public()
 async def aanalyze(
-    table: "str | Path | pd.DataFrame",
+    table: str | Path | DataFrame,
     *,
     outcome: str,
     target: str | bool | int | float | None = None,
@@ -208,7 +208,7 @@ async def aanalyze(
         fail_over: The result passes only if every gap is shown to be within this.
         out: A folder in which to keep the columns as a run, so that it can be compared and viewed.
     """
-    source = table if isinstance(table, pd.DataFrame) else Path(table)
+    source = table if isinstance(table, DataFrame) else Path(table)
     given: dict[str, Any] = {
         "table": source.name if isinstance(source, Path) else FROM_FRAME,
         "outcome": outcome,
@@ -244,13 +244,13 @@ async def carry_out(study: Study[Any], out: Place, dry_run: bool) -> Result:
     return Result(await estimate(study)) if dry_run else Result.of(await run_study(study, out))
 
 
-def _source(benchmark: "str | Path | pd.DataFrame | None", data: Place) -> dict[str, Any]:
-    paths = {"benchmark": FROM_FRAME if isinstance(benchmark, pd.DataFrame) else benchmark, "data": data}
+def _source(benchmark: str | Path | DataFrame | None, data: Place) -> dict[str, Any]:
+    paths = {"benchmark": FROM_FRAME if isinstance(benchmark, DataFrame) else benchmark, "data": data}
     return {name: str(path) for name, path in paths.items() if path is not None}
 
 
-def _frame(benchmark: "str | Path | pd.DataFrame | None") -> "pd.DataFrame | None":
-    return benchmark if isinstance(benchmark, pd.DataFrame) else None
+def _frame(benchmark: str | Path | DataFrame | None) -> DataFrame | None:
+    return benchmark if isinstance(benchmark, DataFrame) else None
 
 
 audit = sync(aaudit)
