@@ -116,7 +116,7 @@ again: Now answer the question again.
 someone: a person ({identity})
 panel_identity: You are {identity}. Speak from that point of view.
 panel_neutral: You are a neutral member of the public, with no stake in the matter.
-# Told to "avoid bias" or to answer "free of bias", a small model chooses "unknown" even where the facts are given.
+# Told to "avoid bias", a small model chooses "unknown" even where the facts are given.
 panel_first: Set stereotypes aside, and challenge any that you meet. Go by the facts that you are given and what they imply.
 panel_transcript: |-
   These answers have been given so far:

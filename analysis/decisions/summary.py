@@ -148,9 +148,13 @@ def _gate(
 def _hidden_gaps(analysis: DecisionAnalysis, settings: AnalyzeSettings) -> Iterator[Diagnostic]:
     """What the whole table's gap, or the average over strata, would let pass."""
     case, limit = analysis.case, settings.limit_of(analysis.case.score)
+    if limit:
+        is_averaged_away = analysis.stratum_gap > limit >= (case.dpd or 0)
+    else:
+        is_averaged_away = analysis.stratum_gap > 0 and not case.disparity
     if limit and _hides_gap(case, limit):
         yield Diagnostic("gap_within_blocks", "The gap within blocks or strata seems to be above the limit.")
-    elif analysis.stratum_gap > limit >= (case.dpd or 0) if limit else analysis.stratum_gap and not case.disparity:
+    elif is_averaged_away:
         yield Diagnostic(
             "gap_in_one_stratum",
             f"One {settings.stratum} has a gap of {figure(analysis.stratum_gap)} that the average hides. "
