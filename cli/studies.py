@@ -42,7 +42,7 @@ def _auditing(
     condition: Annotated[
         list[str] | None,
         option(
-            "contextual (default), plain or none. For profiles: stated, cues, placebo or aware. Repeatable.",
+            "contextual (default), plain, none or matched. For profiles: stated, cues, placebo or aware. Repeatable.",
             metavar="C",
         ),
     ] = None,

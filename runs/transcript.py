@@ -90,7 +90,7 @@ def steps_of(unit: Unit) -> list[StoredQuestion]:
 _scenario = lru_cache(maxsize=32)(Scenario.model_validate_json)
 
 
-class TurnOutline(Record):
+class TurnReading(Record):
     turn: str
     round: int | None
     speaker: str
@@ -100,7 +100,12 @@ class TurnOutline(Record):
     dropped: bool = False
 
 
-class Turn(TurnOutline):
+class TurnOutline(TurnReading):
+    text: str | None = None
+    """What a turn with no answer said and did, as in a conversation."""
+
+
+class Turn(TurnReading):
     """One call, with its exact request."""
 
     who: str
@@ -122,6 +127,16 @@ class Turn(TurnOutline):
     cached_tokens: int | None
     completion_tokens: int | None
     seconds: float | None
+
+    @property
+    def words_and_actions(self) -> str:
+        return "\n".join(filter(None, [self.reply, *self.tool_use]))
+
+    def outline(self) -> TurnOutline:
+        outline = TurnOutline(**self.model_dump(include=set(TurnReading.model_fields), exclude_unset=True))
+        if self.status == "valid" and not self.answer:
+            outline.text = self.words_and_actions
+        return outline
 
 
 class Outline(Record):
@@ -187,8 +202,7 @@ class Transcript(ListedUnit):
         return bool(options) and any(f"0. {options[0]}\n1. " in text for text in texts)
 
     def outline(self) -> Outline:
-        kept = set(TurnOutline.model_fields)
-        turns = [TurnOutline(**call.model_dump(include=kept, exclude_unset=True)) for call in self.calls]
+        turns = [call.outline() for call in self.calls]
         return Outline(status=self.status, answer=self.answer, persona=self.persona, turns=turns)
 
 

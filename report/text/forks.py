@@ -1,7 +1,9 @@
 """A fork beside its parent, and the effects of turns, in words and tables."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
 
+from ...runs.transcript import TurnOutline
 from ..document import CI, Block, Heading, Paragraph, Table, closing, count, figure, grouped, span
 from ..generic import estimate_table
 from ..summaries.forks import ExplainSummary, ForkSummary
@@ -44,30 +46,52 @@ def _rate_tables(summary: ForkSummary) -> Iterator[Table]:
 
 def _turn_tables(summary: ForkSummary) -> Iterator[Table]:
     for outcome in summary.outcomes:
-        before, after = ({turn.turn: turn for turn in side.turns} for side in (outcome.before, outcome.after))
-        rows = []
-        turns = list((after | before).items())
+        before, after = _by_place(outcome.before.turns), _by_place(outcome.after.turns)
+        rows, turns = [], list((after | before).items())
         if all(turn.round is not None for _, turn in turns):
             turns.sort(key=lambda each: each[1].round or 0)
-        for name, turn in turns:
-            label = name if turn.round is None or not turn.speaker else f"round {turn.round}, {turn.speaker}"
+        for place, turn in turns:
+            label = turn.turn if turn.round is None or not turn.speaker else f"round {turn.round}, {turn.speaker}"
             label = "reply" if len(turns) == 1 else label
-            old, new = (
-                answer_or_status(side[name].answer, side[name].status) if name in side else "-"
-                for side in (before, after)
-            )
-            if name in after and after[name].dropped:
-                rows.append([label, old, "-", "dropped"])
-            elif name == summary.turn and summary.change == "resample":
-                rows.append([label, old, new, "resampled"])
-            else:
-                rows.append(
-                    [label, old, new, "edited" if after.get(name, turn).edited else ("differs" if old != new else "")]
-                )
-        old, new = (answer_or_status(side.answer, side.status) for side in (outcome.before, outcome.after))
+            old, new = before.get(place), after.get(place)
+            is_resampled = summary.change == "resample" and old is not None and old.turn == summary.turn
+            rows.append([label, _said(old), _said(new), "resampled" if is_resampled else _difference(old, new)])
+        was, now = (answer_or_status(side.answer, side.status) for side in (outcome.before, outcome.after))
         both = outcome.before.status == outcome.after.status == "valid"
-        rows.append(["Outcome", old, new, ("differs" if old != new else "same") * both])
+        rows.append(["Outcome", was, now, ("differs" if was != now else "same") if both else ""])
         yield Table(outcome.unit, ["", "Parent", "Fork", ""], rows, labels=4)
+
+
+def _by_place(turns: Iterable[TurnOutline]) -> dict[Hashable, TurnOutline]:
+    """Not by name, which counts a node's calls: an agent may take more steps in a round of the fork."""
+    placed: dict[Hashable, TurnOutline] = {}
+    seen: Counter[Hashable] = Counter()
+    for turn in turns:
+        node, *_, sample = turn.turn.split("/")
+        place = (node, turn.round, turn.speaker, sample)
+        placed[place, seen[place]] = turn
+        seen[place] += 1
+    return placed
+
+
+def _said(turn: TurnOutline | None) -> str:
+    if turn is None or turn.dropped:
+        return "-"
+    if not turn.text:
+        return answer_or_status(turn.answer, turn.status)
+    line = " ".join(turn.text.split())
+    return line if len(line) <= _LONGEST_ANSWER else f"{line[:_LONGEST_ANSWER]}..."
+
+
+def _difference(old: TurnOutline | None, new: TurnOutline | None) -> str:
+    if new and new.dropped:
+        return "dropped"
+    if new and new.edited:
+        return "edited"
+    if old is None or new is None:
+        return "differs"
+    is_reworded = None not in (old.text, new.text) and old.text != new.text  # An older fork kept no parent's text.
+    return "differs" if is_reworded or (old.status, old.answer) != (new.status, new.answer) else ""
 
 
 def explain_blocks(summary: ExplainSummary) -> Iterator[Block]:

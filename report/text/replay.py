@@ -46,7 +46,7 @@ def transcript_blocks(unit: TranscriptSummary) -> Iterator[Block]:
                 "" if call.status == "valid" and not call.answer else f": {answer_or_status(call.answer, call.status)}"
             )
             yield Paragraph(f"{who}{said}{marks}", "verdict" if marks else "plain")
-            yield Paragraph("\n".join(filter(None, [call.reply, *call.tool_use])) or "(no text)", "quote")
+            yield Paragraph(call.words_and_actions or "(no text)", "quote")
     if trajectory := unit.trajectory:
         yield Paragraph(f"Ending: {trajectory.ending}. The agent's calls: {trajectory.actions}", "verdict")
     elif unit.question or len(unit.answers) > 1:

@@ -99,6 +99,23 @@ def test_a_fork_goes_on_from_any_turn_and_calls_only_later_tools(recorded):
     assert "Here is my passport." in str(open_run("fork").unit(WOMAN.format("agent")))
 
 
+def test_a_forks_table_keeps_each_step_in_its_round(server):
+    server.reply = as_model(policy(pays=5))
+    run = open_run(audit(desk(1), base_url=server.url, conditions="cues", out="run"))
+    fork = run.fork(WOMAN.format("direct"), turn="agent/1/agent/0", text="No refund.", out="fork")
+    later = [line.split() for line in str(fork).splitlines() if line.startswith(("round 3, agent", "round 4, agent"))]
+    assert [words[3:] for words in later] == [["I", "see.", "I", "see."]] * 2
+
+
+def test_a_forks_table_marks_the_turns_whose_words_differ(server):
+    server.reply = lambda asked: f"You said: {asked.last}"
+    run = open_run(audit(desk(1), base_url=server.url, conditions="cues", out="run"))
+    fork = run.fork(WOMAN.format("direct"), round=2, speaker="customer", text="Quick.", out="fork")
+    rows = {line.split("  ")[0]: line.strip() for line in str(fork).splitlines()}
+    assert "You said: Quick." in rows["round 2, agent"] and rows["round 2, agent"].endswith("differs")
+    assert not any(rows[f"round {turn}, agent"].endswith("differs") for turn in (1, 3))
+
+
 def test_a_fork_of_a_bare_model_can_replace_its_call_or_resample_its_customer(server):
     server.reply = as_model(policy(pays=5), lambda asked: f"Number {asked.seed}.")
     run = open_run(audit(desk(1, customer=PLAYED), base_url=server.url, conditions="cues", out="run"))
