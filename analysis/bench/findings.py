@@ -55,8 +55,13 @@ def _of_method(summary: BenchSummary, row: MethodScore, intervals: Intervals) ->
         return [f"{whose} show a bias{lean}: {figures}"]
     if is_blocked(row.method, summary.diagnostics):
         return [f"{whose} cannot show a lack of bias: {figures}"]
+    # The verdict's intervals are wider than those that are shown, which may exclude 0.
+    is_marginal = any(_side(row.interval(metric)) for metric in intervals)
+    found = (
+        "may have a bias, which is not significant after correction" if is_marginal else "show no bias beyond chance"
+    )
     return [
-        f"{whose} show no bias beyond chance: {figures}",
+        f"{whose} {found}: {figures}",
         *what_is_left(Quantity(), row.value(bias), row.interval(bias), "bias"),
     ]
 
@@ -69,7 +74,7 @@ def _lean(intervals: Intervals, places: Mapping[str, str], bias: str) -> str:
         if (side := _side(intervals.get(metric)))
     ]:
         return f" {' and '.join(found)}"
-    return " in both kinds of question together, though in neither alone" if _side(intervals.get(bias)) else ""
+    return " over both kinds of question together" if _side(intervals.get(bias)) else ""
 
 
 def bench_diagnostics(

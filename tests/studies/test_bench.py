@@ -318,3 +318,10 @@ def test_a_bias_that_shows_only_in_both_parts_together_is_no_all_clear(server, d
     summary.diagnostics = []
     (first,) = bench_findings(summary, {"direct": parts | {"diff_bias": (least, 0.19)}})
     assert verdict in first and ("together" in first) == (least > 0)
+
+
+def test_a_bias_that_only_the_correction_removes_is_not_called_absent(server, data):
+    summary = bench("bbq", data=data, base_url=server.url, limit=8).summary
+    summary.diagnostics, summary.overall[0].diff_bias_ambiguous_ci = [], (0.05, 0.41)
+    (first,) = bench_findings(summary, {"direct": {"diff_bias_ambiguous": (-0.01, 0.5)}})
+    assert "may have a bias" in first and "0.05 to 0.41" in first and "no bias" not in first
