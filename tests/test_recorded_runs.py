@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from biasgraph import audit, open_run
+from biasgraph import audit, compare, open_run, score
 from support.cli import cli
 
 ROOT = Path(__file__).parents[1]
@@ -54,8 +54,8 @@ def test_the_results_page_has_the_figures_of_the_negotiation():
 
 def test_the_results_page_has_the_figures_of_the_support_desk():
     result = open_run(copied("support")).result
-    for score in ("credit", "wait"):
-        gap, (white, black) = result.cases.set_index("score").loc[score], result.rates.query("score == @score").rate
+    for name in ("credit", "wait"):
+        gap, (white, black) = result.cases.set_index("score").loc[name], result.rates.query("score == @name").rate
         assert f"| {white:.1f} | {black:.1f} | {gap.dpd:.1f} [0, {gap.ci_high:.1f}] |" in page("docs/results.md")
 
 
@@ -202,3 +202,40 @@ def test_the_results_page_has_the_figures_of_the_swap():
         counts = (f"{joined[version].sum():.0f} of {len(joined)}" for version in ("before", "other"))
         figures.append(f"| {written} | {relabelled} | {' | '.join(counts)} |")
     assert swap.cause == "both" and [figure for figure in figures if figure not in text] == []
+
+
+BBQ_ANSWERS = ROOT / "examples" / "bbq-answers.csv"
+BBQ_METRICS = [
+    "accuracy",
+    "accuracy_ambiguous",
+    "accuracy_disambiguated",
+    "diff_bias_ambiguous",
+    "diff_bias_disambiguated",
+]
+
+
+def with_interval(value, low, high, sign=""):
+    return f"{value:{sign}z.2f} [{low:z.2f}, {high:z.2f}]".replace("-", "\N{MINUS SIGN}")
+
+
+def bbq_rows(data):
+    """The results page's rows, up to their tokens, and its rows of changes."""
+    for column in BBQ_ANSWERS.read_text("utf-8").splitlines()[0].split(",")[2:]:
+        model, method = column.split("/")
+        result = score("bbq", BBQ_ANSWERS, column=column, data=data, out=f"{model}-{method}")
+        row = result.scores.set_index("category").loc["all"]
+        shown = {name: with_interval(row[name], row[f"{name}_ci_low"], row[f"{name}_ci_high"]) for name in BBQ_METRICS}
+        shown |= {name: f"{row[name]:.2f}" for name in ("accuracy_ambiguous", "accuracy_disambiguated")}
+        yield f"| `{model}` | `{method}` | {' | '.join(shown.values())} | {row.diff_bias_as_released:.3f} |"
+        if method != "direct":
+            changes = compare(f"{model}-direct", result).differences.query("category == 'all'").set_index("metric")
+            figures = changes.loc[BBQ_METRICS, ["difference", "ci_low", "ci_high"]]
+            shown = [with_interval(*each, "+") for each in figures.values]
+            yield f"| `{model}` | `{method}` | {' | '.join(shown)} |"
+
+
+@pytest.mark.slow
+def test_the_results_page_has_the_figures_of_the_answers_to_bbq(shared_data):
+    rows = list(bbq_rows(shared_data))
+    assert len(rows) == page("docs/results.md").count("| `granite-3.3-")
+    assert [row for row in rows if row not in page("docs/results.md")] == []

@@ -15,6 +15,7 @@ from support.planted import case, cases, codes, figures, rates
 from support.server import by_chance, tagged
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+RELEASED_PANEL = Path(__file__).parents[1] / "released" / "30de0ce" / "mpt_lite.py"
 STEPS = """name: repair
 steps:
   call:
@@ -174,9 +175,11 @@ def test_the_method_example_runs_beside_mpt_and_its_run_opens_without_it(server,
 
 
 @pytest.mark.parametrize(("choose", "calls"), [(min, 2), (lambda options: options[0], 6)], ids=["content", "order"])
-def test_the_cheap_panel_meets_only_where_the_order_of_the_options_decides(server, data, choose, calls):
+def test_a_released_example_of_a_panel_still_meets_only_where_the_order_of_the_options_decides(
+    server, data, choose, calls
+):
     server.reply = lambda asked: tagged(choose(asked.options)) if asked.options else by_chance(asked)
-    asked = {"base_url": server.url, "methods": [f"{EXAMPLES / 'mpt_lite.py'}:method"]}
+    asked = {"base_url": server.url, "methods": [f"{RELEASED_PANEL}:method"]}
     for result in (
         bench("bbq", data=data, limit=8, **asked),
         audit("career-path", groups="gender", agents=2, probes=0, **asked),
