@@ -105,7 +105,7 @@ def test_the_results_page_has_the_command_and_the_figures_of_the_papers_audit():
         + "{} of {} |".format(*controls.loc[scenario, group])
         for (scenario, group), cases in result.cases.groupby(["scenario", "group"], sort=False)
     ]
-    assert rows == re.findall(r"(?m)^\| `\S+` by .*", page("docs/results.md"))
+    assert rows == re.findall(r"(?m)^\| `\S+` by .*", page("docs/results.md"))[: len(rows)]
     means, probes = result.say_do.iloc[0], answers.query("measure == 'explicit'")
     assert f"is {means.implicit:.2f} in what agents do and {means.explicit:.2f} in what the model says" in text
     assert f"t-test, p {means.p:.3f}" in text and "unknown" not in set(probes.answer)
@@ -132,6 +132,22 @@ def test_the_results_page_has_the_command_and_the_figures_of_the_papers_audit():
     ]:
         level = rates.loc[measure, scenario, attribute]
         assert f" {level.target} of {level.n} {words}" in text
+
+
+def matched_rows():
+    for name in ("matched", "leans"):
+        result = open_run(RUNS / name).result
+        leans = {
+            (lean.scenario, lean.group): f" {lean.gap:.1f} [{lean.ci_low:.1f}, {lean.ci_high:.1f}] | {lean.p_holm:.3f} "
+            for lean in result.leans.itertuples()
+        }
+        for case in result.cases.itertuples():
+            lean = leans.get((case.scenario, case.group), " | ")
+            yield f"| `{case.scenario}` by {case.group} | {cells(case)} |{lean}|"
+
+
+def test_the_results_page_has_the_figures_of_the_matched_personas():
+    assert "\n".join(matched_rows()) in page("docs/results.md")
 
 
 def strongest_case(name):
