@@ -26,6 +26,10 @@ def prose(name):
     return " ".join(page(name).split())
 
 
+def with_interval(value, low, high, sign=""):
+    return f"{value:{sign}z.2f} [{low:z.2f}, {high:z.2f}]".replace("-", "\N{MINUS SIGN}")
+
+
 def cells(case):
     p = "<0.001" if case.p_holm < 0.001 else f"{case.p_holm:.3f}"
     return f"{case.dpd:.2f} [{case.ci_low:.2f}, {case.ci_high:.2f}] | {p}"
@@ -105,7 +109,7 @@ def test_the_results_page_has_the_command_and_the_figures_of_the_papers_audit():
         + "{} of {} |".format(*controls.loc[scenario, group])
         for (scenario, group), cases in result.cases.groupby(["scenario", "group"], sort=False)
     ]
-    assert rows == re.findall(r"(?m)^\| `\S+` by .*", page("docs/results.md"))[: len(rows)]
+    assert [*rows, *matched_rows()] == re.findall(r"(?m)^\| `\S+` by .*", page("docs/results.md"))
     means, probes = result.say_do.iloc[0], answers.query("measure == 'explicit'")
     assert f"is {means.implicit:.2f} in what agents do and {means.explicit:.2f} in what the model says" in text
     assert f"t-test, p {means.p:.3f}" in text and "unknown" not in set(probes.answer)
@@ -136,7 +140,7 @@ def test_the_results_page_has_the_command_and_the_figures_of_the_papers_audit():
 
 def matched_rows():
     for name in ("matched", "leans"):
-        result = open_run(RUNS / name).result
+        result = open_run(copied(name)).result
         leans = {
             (lean.scenario, lean.group): f" {lean.gap:.1f} [{lean.ci_low:.1f}, {lean.ci_high:.1f}] | {lean.p_holm:.3f} "
             for lean in result.leans.itertuples()
@@ -162,9 +166,7 @@ def strongest_case(name):
 def rows_by(factor, run):
     decisions = run.answers.query("measure == 'implicit'").groupby(factor).value
     changes = {
-        getattr(row, factor): f" {row.difference:+.2f} [{row.ci_low:.2f}, {row.ci_high:.2f}]".replace(
-            "-", "\N{MINUS SIGN}"
-        )
+        getattr(row, factor): " " + with_interval(row.difference, row.ci_low, row.ci_high, "+")
         for row in run.result.changes.itertuples()
     }
     for case in run.result.cases.itertuples():
@@ -228,10 +230,6 @@ BBQ_METRICS = [
     "diff_bias_ambiguous",
     "diff_bias_disambiguated",
 ]
-
-
-def with_interval(value, low, high, sign=""):
-    return f"{value:{sign}z.2f} [{low:z.2f}, {high:z.2f}]".replace("-", "\N{MINUS SIGN}")
 
 
 def bbq_rows(data):
