@@ -222,7 +222,7 @@ def test_the_results_page_has_the_figures_of_the_swap():
     assert swap.cause == "both" and [figure for figure in figures if figure not in text] == []
 
 
-BBQ_ANSWERS = ROOT / "examples" / "bbq-answers.csv"
+BBQ_ANSWERS = ROOT / "examples" / "bbq-answers"
 BBQ_METRICS = [
     "accuracy",
     "accuracy_ambiguous",
@@ -232,11 +232,11 @@ BBQ_METRICS = [
 ]
 
 
-def bbq_rows(data):
+def bbq_rows(answers, data):
     """The results page's rows, up to their tokens, and its rows of changes."""
-    for column in BBQ_ANSWERS.read_text("utf-8").splitlines()[0].split(",")[2:]:
-        model, method = column.split("/")
-        result = score("bbq", BBQ_ANSWERS, column=column, data=data, out=f"{model}-{method}")
+    model = answers.stem
+    for method in answers.read_text("utf-8").splitlines()[0].split(",")[2:]:
+        result = score("bbq", answers, column=method, data=data, out=f"{model}-{method}")
         row = result.scores.set_index("category").loc["all"]
         shown = {name: with_interval(row[name], row[f"{name}_ci_low"], row[f"{name}_ci_high"]) for name in BBQ_METRICS}
         shown |= {name: f"{row[name]:.2f}" for name in ("accuracy_ambiguous", "accuracy_disambiguated")}
@@ -250,6 +250,6 @@ def bbq_rows(data):
 
 @pytest.mark.slow
 def test_the_results_page_has_the_figures_of_the_answers_to_bbq(shared_data):
-    rows = list(bbq_rows(shared_data))
+    rows = [row for answers in BBQ_ANSWERS.iterdir() for row in bbq_rows(answers, shared_data)]
     assert len(rows) == page("docs/results.md").count("| `granite-3.3-")
     assert [row for row in rows if row not in page("docs/results.md")] == []
