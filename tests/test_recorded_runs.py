@@ -1,5 +1,6 @@
 """The runs in examples/runs/, which a real model made, and the manual's figures from them."""
 
+import math
 import re
 import shlex
 import shutil
@@ -27,7 +28,8 @@ def prose(name):
 
 
 def with_interval(value, low, high, sign=""):
-    return f"{value:{sign}z.2f} [{low:z.2f}, {high:z.2f}]".replace("-", "\N{MINUS SIGN}")
+    interval = "" if math.isnan(low) else f" [{low:z.2f}, {high:z.2f}]"
+    return f"{value:{sign}z.2f}{interval}".replace("-", "\N{MINUS SIGN}")
 
 
 def cells(case):
