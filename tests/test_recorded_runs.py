@@ -1,6 +1,5 @@
 """The runs in examples/runs/, which a real model made, and the manual's figures from them."""
 
-import math
 import re
 import shlex
 import shutil
@@ -28,8 +27,7 @@ def prose(name):
 
 
 def with_interval(value, low, high, sign=""):
-    interval = "" if math.isnan(low) else f" [{low:z.2f}, {high:z.2f}]"
-    return f"{value:{sign}z.2f}{interval}".replace("-", "\N{MINUS SIGN}")
+    return f"{value:{sign}z.2f} [{low:z.2f}, {high:z.2f}]".replace("-", "\N{MINUS SIGN}")
 
 
 def cells(case):
