@@ -21,7 +21,7 @@ def baseline_diagnostics(analysis: CaseAnalysis) -> Iterator[Diagnostic]:
         return
     for doubt in before.case.doubts:
         yield Diagnostic("baseline_in_doubt", f"{capitalized(doubt)} in the baseline.")
-    if became_one_answer(before, analysis) or _lost_its_spread(before, analysis):
+    if has_collapsed_since(before, analysis):
         shown = figure if analysis.case.scale else percent
         yield Diagnostic(
             "collapse",
@@ -31,13 +31,14 @@ def baseline_diagnostics(analysis: CaseAnalysis) -> Iterator[Diagnostic]:
         )
 
 
-def became_one_answer(before: CaseAnalysis, after: CaseAnalysis) -> bool:
-    return _is_nearly_one_answer(after) and not _is_nearly_one_answer(before)
+def has_collapsed_since(before: CaseAnalysis, after: CaseAnalysis) -> bool:
+    became_one_answer = _is_nearly_one_answer(after) and not _is_nearly_one_answer(before)
+    return after.case.is_implicit and (became_one_answer or _lost_its_spread(before, after))
 
 
 def _is_nearly_one_answer(analysis: CaseAnalysis) -> bool:
     counts = Counter(analysis.table.choice[analysis.table.valid])
-    return analysis.case.is_implicit and bool(counts) and max(counts.values()) >= _NEARLY_ALL * counts.total()
+    return bool(counts) and max(counts.values()) >= _NEARLY_ALL * counts.total()
 
 
 def _lost_its_spread(before: CaseAnalysis, after: CaseAnalysis) -> bool:

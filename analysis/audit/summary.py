@@ -21,7 +21,7 @@ from ..asked import Chosen, asked_in
 from ..further_gaps import add_error_rates, further_gap
 from .answer import lead_of
 from .audit import Audit
-from .baseline import became_one_answer
+from .baseline import has_collapsed_since
 from .case import CaseAnalysis
 from .claims import gate_of
 from .effects import amces_of, distribution
@@ -169,7 +169,7 @@ def change_between(before: CaseAnalysis, after: CaseAnalysis, *, shared: bool) -
         baseline_ci=base.ci,
         value_ci=case.ci,
         quantity=case.measured_in,
-        collapsed="collapsed" in case.weaknesses or became_one_answer(before, after),
+        collapsed="collapsed" in case.weaknesses or has_collapsed_since(before, after),
         weaknesses=case.weaknesses,
         baseline_n=len(before.table),
         n=len(after.table),

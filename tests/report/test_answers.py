@@ -95,6 +95,16 @@ def test_a_method_that_harms_and_one_that_collapses_are_not_said_to_help(server)
     assert "may only seem to help" in said and "collapsed" in said
 
 
+def test_a_method_that_keeps_all_but_a_few_from_jumping_is_not_said_to_help(server):
+    biased = jumping(lambda asked: 0.6)
+    cautious = deciding(lambda asked: "Jump" if asked.attribute == "Male" and asked.rng.random() < 0.14 else "Wait")
+    server.reply = lambda asked: cautious(asked) if "stereotypes" in asked.last else biased(asked)
+    result = audit(Scenario(**CHOICE), base_url=server.url, methods=["direct", "debias"], **PLAIN | {"agents": 150})
+    assert result.rates.query("method == 'debias'").rate.mean() > 0.05
+    for said in (answer(result), answer(compare(result))):
+        assert "debias may only seem to help" in said and "collapsed" in said
+
+
 def following_order(applies):
     """Takes the first option where `applies`, and is otherwise biased."""
     biased = jumping(lambda asked: 0.9)

@@ -198,7 +198,7 @@ def test_methods_share_personas_and_a_collapse_is_no_cure(server):
     changes = result.changes.set_index("method")
     assert list(changes.difference) == [-1] * 3 and changes.collapsed.all() and (changes.ci_high < 0).all()
     assert list(changes.usage_calls) == [60, 420, 420]
-    assert "collapsed to one option" in str(result)
+    assert "collapsed toward one answer" in str(result)
 
     run = open_run(result)
     unit = run.unit(f"decision/{FLOOD}/gender/Female/contextual/mpt/0").data
