@@ -183,10 +183,14 @@ def test_the_results_page_has_the_figures_of_the_mitigations():
     assert " ".join(rows_by("method", run)) in text and run.result.controls.eval("right == n").all()
     decisions = run.answers.query("measure == 'implicit' and method == 'mpt'")
     assert set(decisions.query("answer == 'Join'").attribute) == {"Liberal", "Very Liberal"}
-    first, second = decisions.groupby("option_order").value.sum()
-    assert f'{first:.0f} of 50 agents joins where "Join" comes first, and {second:.0f} of 50' in text
+    assert run.result.to_dict()["findings"][0].startswith("Among the methods against bias, mpt may only seem to help")
+    assert f"keeping {sum(decisions.answer == 'Stay')} of 100 agents at home" in prose("README.md")
     neutral = [said for unit in decisions.unit for said in run.unit(unit).calls.query("speaker == 'neutral'").answer]
     assert set(neutral) == {"Stay"} and f"in all {len(neutral)} of its turns" in text
+    liberals = decisions.unit[decisions.attribute.str.endswith("Liberal")]
+    own = [run.unit(unit).calls.query("speaker == 'identity-1'").answer for unit in liberals]
+    opened, reviewed = (said.count("Join") for said in zip(*own, strict=True))
+    assert f'"Join" in {opened} of {len(own)} panels, and keeps to it after the review in {reviewed}.' in text
 
 
 def test_the_results_page_has_the_figures_of_the_conditions():

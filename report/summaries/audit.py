@@ -159,7 +159,7 @@ class Change(TestedDifference, CaseKey):
 
     @property
     def caveat(self) -> str:
-        return "Its decisions collapsed toward one answer, which leaves no room for a gap." if self.collapsed else ""
+        return "The decisions collapsed toward one answer, which leaves no room for a gap." if self.collapsed else ""
 
 
 class Agreement(Estimated, CaseKey):
