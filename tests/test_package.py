@@ -7,7 +7,6 @@ import tomllib
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from packaging.requirements import Requirement
 from typer.testing import CliRunner
 
 import biasgraph
@@ -47,13 +46,6 @@ def test_every_source_folder_is_in_the_wheel():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     folders = {file.parent.relative_to(ROOT).parts for layer in LAYERS for file in (ROOT / layer).rglob("*.py")}
     assert set(listed) == {"biasgraph", *(".".join(("biasgraph", *parts)) for parts in folders)}
-
-
-def test_pip_cannot_give_the_engine_a_major_version_that_it_has_never_run_on():
-    listed = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
-    engine = {each.name: each.specifier for each in listed if each.marker}
-    assert "1.0.1" not in engine["tokenizers"]
-    assert [name for name, allowed in engine.items() if "999" in allowed] == []
 
 
 def test_every_public_name_loads():

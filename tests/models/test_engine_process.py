@@ -16,6 +16,9 @@ from biasgraph.errors import IncompleteError
 from biasgraph.models.local import embedded, process, resources
 from support.interrupting import wait_until
 
+PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+REQUIREMENTS = [Requirement(listed) for listed in PROJECT["dependencies"]]
+ENGINE = {name.replace("_", "-") for name in embedded._PACKAGES}
 GB = 10**9
 VERSION_2 = {
     "proc/self/cgroup": "0::/job/step",
@@ -66,16 +69,20 @@ def test_it_is_sized_by_the_containers_limits(tmp_path, monkeypatch, files, thre
     ],
 )
 def test_its_packages_are_required_only_where_they_have_wheels(python, system, machine, kernel, has_engine):
-    listed = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]["dependencies"]
     platform = {
         "python_version": python,
         "sys_platform": system,
         "platform_machine": machine,
         "platform_version": kernel,
     }
-    required = {each.name for each in map(Requirement, listed) if not each.marker or each.marker.evaluate(platform)}
-    engine = {name.replace("_", "-") for name in embedded._PACKAGES}
-    assert required & engine == (engine if has_engine else set())
+    required = {each.name for each in REQUIREMENTS if not each.marker or each.marker.evaluate(platform)}
+    assert required & ENGINE == (ENGINE if has_engine else set())
+
+
+def test_pip_cannot_give_the_engine_a_major_version_that_it_has_never_run_on():
+    allowed = {each.name: each.specifier for each in REQUIREMENTS}
+    assert "1.0.1" not in allowed["tokenizers"]
+    assert [name for name in ENGINE if "999" in allowed[name]] == []
 
 
 @pytest.mark.slow
